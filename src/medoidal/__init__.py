@@ -1,0 +1,1 @@
+"""Cluster data too large for memory, under any distance."""

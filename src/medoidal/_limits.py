@@ -1,0 +1,10 @@
+"""Stated limits, well above real use. Input past one is refused before any work on it."""
+
+MAX_CLUSTERS = 5_000
+MAX_COLUMNS = 100_000  # of dense data; a sparse matrix may be of any width
+MAX_LINE_BYTES = 64 << 20
+MAX_EDIT_LENGTH = 100_000  # characters of a string under an edit distance
+MAX_SERIES_LENGTH = 100_000
+MAX_WORKBOOK_BYTES = 2 << 30  # unpacked
+MAX_MODEL_BYTES = 8 << 30  # unpacked
+MAX_MATRIX_ROWS = 20_000  # of a method that holds every distance at once

@@ -1,0 +1,156 @@
+"""The values that pass between the packages."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy import sparse
+
+from medoidal._stored import stored
+
+Matrix: TypeAlias = NDArray[Any]
+Vector: TypeAlias = NDArray[Any]
+Indices: TypeAlias = NDArray[Any]
+Mask: TypeAlias = NDArray[np.bool_]
+
+Kind: TypeAlias = Literal["numbers", "sparse", "table", "text", "series", "objects"]
+
+Objects: TypeAlias = Any
+"""Rows as the user gave them, features only. By kind:
+
+numbers  a 2-D array of any real dtype, with NaN for a gap
+sparse   a SciPy CSR array
+table    an Arrow table with a column for each ``Column``, and null for a gap
+text     a 1-D object array of ``str``, with ``None`` for a gap
+series   a 1-D object array of float arrays, each (steps,) or (steps, channels)
+objects  a 1-D object array of anything
+"""
+
+Points: TypeAlias = Any
+"""Rows in the form that one metric computes on: an array or a CSR array."""
+
+Result = TypeVar("Result")
+
+
+@stored("column")
+@dataclass(frozen=True)
+class Column:
+    """One feature. In a table, a number is any Arrow integer or float, a category or ordered
+    category a string, a boolean a bool, and a date a timestamp in microseconds."""
+
+    name: str
+    type: Literal["number", "category", "ordered", "boolean", "date"] = "number"
+    levels: tuple[str, ...] = ()  # of an ordered category, lowest first
+
+
+@stored("schema")
+@dataclass(frozen=True)
+class Schema:
+    """What a source holds and the role of each column. A model keeps it to read later input."""
+
+    kind: Kind
+    width: int = 1  # the number of features
+    columns: tuple[Column, ...] = ()  # empty where the features have no names
+    container: Literal["array", "table file", "arrow", "pandas", "polars"] = "array"
+    id: str | None = None
+    label: str | None = None
+    left_out: dict[str, str] = field(default_factory=dict)  # column name -> why
+    reading: dict[str, Any] = field(default_factory=dict)  # JSON values, private to ``data``
+
+    def column_name(self, position: int) -> str:
+        return self.columns[position].name if self.columns else str(position)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive rows of a source, the first of which is row number ``start``."""
+
+    start: int
+    objects: Objects
+    ids: pa.Array | None = None  # the id column as it came in
+    truth: pa.Array | None = None  # the label column, which never reaches a fit
+    whole: pa.Table | None = None  # every input column, where that was asked for
+
+
+class Survey(Protocol):
+    """What a metric may learn about a source before a fit."""
+
+    @property
+    def schema(self) -> Schema: ...
+
+    def sample(self, size: int) -> Objects:
+        """Up to ``size`` rows from all over the source, in row order, whatever the seed."""
+
+    def scan(self, measure: Callable[[Objects], Result]) -> Iterator[Result]:
+        """Apply a picklable function to every batch. This costs a pass over the source."""
+
+
+@stored("block")
+@dataclass(frozen=True)
+class Block:
+    """Weighted rows: a chunk, a sample, a summary or a merged summary."""
+
+    objects: Objects  # the same value as ``points`` where encoding changes nothing
+    points: Points
+    weights: Vector  # float64: how many rows each stands for
+    row_ids: Indices  # int64 row numbers
+    links: Indices  # int64: rows that share a value other than -1 belong together
+    ids: pa.Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def take(self, rows: Indices) -> "Block":
+        """A copy of the rows at these positions."""
+        points = take(self.points, rows)
+        objects = points if self.objects is self.points else take(self.objects, rows)
+        ids = None if self.ids is None else self.ids.take(rows)
+        return Block(objects, points, self.weights[rows], self.row_ids[rows], self.links[rows], ids)
+
+    @staticmethod
+    def join(blocks: Sequence["Block"]) -> "Block":
+        if len(blocks) == 1:
+            return blocks[0]
+        points = join([block.points for block in blocks])
+        shared = all(block.objects is block.points for block in blocks)
+        return Block(
+            points if shared else join([block.objects for block in blocks]),
+            points,
+            np.concatenate([block.weights for block in blocks]),
+            np.concatenate([block.row_ids for block in blocks]),
+            np.concatenate([block.links for block in blocks]),
+            _join_ids(blocks),
+        )
+
+
+def _join_ids(blocks: Sequence[Block]) -> pa.Array | None:
+    """Ids from several sources, of which some may have none or another type."""
+    types = {block.ids.type for block in blocks if block.ids is not None}
+    if not types:
+        return None
+    common = types.pop() if len(types) == 1 else pa.string()
+    return pa.concat_arrays(
+        [pa.nulls(len(b), common) if b.ids is None else b.ids.cast(common) for b in blocks]
+    )
+
+
+def count(rows: Objects) -> int:
+    """The number of rows in ``Objects`` or ``Points``."""
+    return int(rows.shape[0])
+
+
+def take(rows: Objects, positions: Indices) -> Objects:
+    """A copy of some rows of ``Objects`` or ``Points``."""
+    return rows.take(positions) if isinstance(rows, pa.Table) else rows[positions]
+
+
+def join(parts: Sequence[Objects]) -> Objects:
+    """Several ``Objects`` or ``Points`` of one kind, end to end."""
+    if isinstance(parts[0], pa.Table):
+        return pa.concat_tables(parts, promote_options="permissive").combine_chunks()
+    if sparse.issparse(parts[0]):
+        return sparse.vstack(parts, format="csr")
+    return np.concatenate(parts)

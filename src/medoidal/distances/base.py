@@ -1,0 +1,82 @@
+"""What every distance offers."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from medoidal._types import Indices, Mask, Matrix, Objects, Points, Vector, count, take
+
+# The most distances that a search for neighbours holds at a time.
+STRIP_PAIRS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Metric(ABC):
+    """A distance with all that it learned at fit, such as scales and categories.
+
+    A metric never changes, can be pickled, and runs on the calling thread alone. Distances are
+    finite float32 values, and a pair's distance does not depend on the batch that it is in.
+    """
+
+    name: str
+
+    @property
+    def costly(self) -> bool:
+        """Whether a pair takes so long that a fit should ask for as few as quality allows."""
+        return False
+
+    @property
+    def unit(self) -> float:
+        """What a distance is multiplied by to be in the user's units."""
+        return 1.0
+
+    @property
+    @abstractmethod
+    def row_bytes(self) -> int:
+        """The rough size of a row in memory, the same whatever dtype or file it came in."""
+
+    @abstractmethod
+    def encode(self, objects: Objects, start: int = 0) -> Points:
+        """Check rows and put them in the form that distances take. Errors count rows from
+        ``start``. The result is ``objects`` itself where nothing has to change."""
+
+    def empty(self, points: Points) -> Mask | None:
+        """Which rows have no values at all, or None if all have some."""
+        return None
+
+    @abstractmethod
+    def between(self, rows: Points, others: Points) -> Matrix:
+        """The distance from each row to each of the others. It need not be contiguous."""
+
+    def within(self, points: Points) -> Matrix:
+        """The symmetric matrix of distances among some rows."""
+        return self.between(points, points)
+
+    def within_chunks(self, points: Points, size: int) -> Matrix:
+        """``within`` for each run of ``size`` rows, as one contiguous (chunks, size, size) array.
+
+        ``size`` is a multiple of 16. What lies outside a short last chunk is undefined.
+        """
+        total = count(points)
+        blocks = np.empty((-(-total // size), size, size), np.float32)
+        for block, first in zip(blocks, range(0, total, size), strict=True):
+            rows = np.arange(first, min(first + size, total))
+            block[: len(rows), : len(rows)] = self.within(take(points, rows))
+        return blocks
+
+    def nearest(self, rows: Points, others: Points) -> tuple[Indices, Vector]:
+        """For each row, the first of its nearest ``others`` and the distance to it."""
+        total = count(rows)
+        positions, distances = np.empty(total, np.int64), np.empty(total, np.float32)
+        strip = max(1, STRIP_PAIRS // count(others))
+        for first in range(0, total, strip):
+            part = slice(first, first + strip)
+            block = self.between(rows[part], others)
+            positions[part], distances[part] = block.argmin(axis=1), block.min(axis=1)
+        return positions, distances
+
+    def settings(self) -> dict[str, Any]:
+        """What was chosen or learned that a summary should tell, as short JSON values."""
+        return {}

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out. A medoid solver sees a matrix, never the objects."""
