@@ -4,6 +4,7 @@ Classes and clusters may be named by any numbers or strings. A row whose class i
 out. Cluster -1, which holds the empty and the rejected rows, counts as one more cluster.
 """
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -15,7 +16,7 @@ from medoidal._types import Indices, Vector
 
 Average = Literal["geometric", "arithmetic", "min", "max"]
 
-_AVERAGES = {
+_AVERAGES: dict[str, Callable[[float, float], float]] = {
     "geometric": lambda first, second: (first * second) ** 0.5,
     "arithmetic": lambda first, second: (first + second) / 2,
     "min": min,
@@ -171,7 +172,7 @@ def _number(values: pa.Array, known: dict[Any, int]) -> Indices:
     """The number of each value in ``known``, which gains those that are new."""
     coded = values.dictionary_encode()
     numbers = [known.setdefault(name, len(known)) for name in coded.dictionary.to_pylist()]
-    return np.array(numbers)[np.asarray(coded.indices)]
+    return np.array(numbers).take(np.asarray(coded.indices))
 
 
 def _entropy(sizes: Vector) -> float:

@@ -1,0 +1,137 @@
+"""Weighted fuzzy c-means (Bezdek, 1981), and the choice of an m at which it does not collapse."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from medoidal import _pairs
+from medoidal._pairs import Terms
+from medoidal._types import Matrix, Vector
+from medoidal.solvers.fuzzy_sums import Sums, add_up
+from medoidal.solvers.memberships import MOST_HALVINGS
+
+USUAL_M = 2.0
+HARD_M = 1 + 1e-7  # so close to 1 that each row belongs to its nearest centre alone
+SAFETY = 4  # m - 1 is this many times below the value at which all centres merge
+SHAPE_ROWS = 4096  # enough to find the data's longest direction
+POWER_STEPS = 12  # a low estimate errs towards a safer m
+LEAST_SPREAD = 0.5  # two centres, as a share of the gap between the means of their own rows
+
+Measure = Callable[[Matrix], Sums]
+
+
+class Means(NamedTuple):
+    centres: Matrix
+    m: float
+    masses: Vector  # the weighted sum of each cluster's memberships (the IMMFC paper's eq. 1)
+    objective: float
+    n_iter: int
+
+
+def iterate(measure: Measure, centres: Matrix, m: float, max_iter: int, tol: float) -> Means:
+    """Move centres until none goes further than ``tol`` times the typical distance to a centre.
+
+    ``measure`` adds up over all rows, wherever they are, with the same ``m``.
+    """
+    for n_iter in range(1, max_iter + 1):
+        sums = measure(centres)
+        before, centres = centres, sums.means(centres)
+        # A step in the last digit is rounding, which far from the origin can go on for ever.
+        steps = np.maximum(np.abs(centres - before) - np.spacing(np.abs(before)), 0, dtype=float)
+        moved = np.einsum("ij,ij->i", steps, steps).max() * sums.pulls.max(axis=1).sum()
+        if tol > 0 and moved <= tol**2 * sums.objective:
+            return Means(centres, m, sums.masses, sums.objective, n_iter)
+    sums = measure(centres)
+    return Means(centres, m, sums.masses, sums.objective, max_iter)
+
+
+def fuzzy_means(
+    points: Matrix,
+    weights: Vector,
+    centres: Matrix,
+    terms: Terms,
+    m: float | None,
+    max_iter: int,
+    tol: float,
+) -> Means:
+    """Fuzzy c-means on rows in memory. Without an ``m``, find one that keeps the centres apart."""
+
+    def run(m: float) -> Means:
+        return iterate(lambda at: add_up(points, weights, at, terms, m), centres, m, max_iter, tol)
+
+    if m is not None:
+        return run(m)
+    result = run(safe_m(points, weights))
+    for _ in range(MOST_HALVINGS):
+        if not collapsed(points, weights, result.centres, terms):
+            break
+        result = run(1 + (result.m - 1) / 2)
+    return result
+
+
+def safe_m(points: Matrix, weights: Vector) -> float:
+    """An m well below 1 / (1 - 2 lambda), from which on the grand mean attracts every centre.
+
+    Lambda is the top eigenvalue of the mean outer product of the centred rows, each scaled to
+    unit length (Yu, Cheng and Huang, 2004).
+    """
+    step = -(-len(points) // SHAPE_ROWS)
+    points, weights = points[::step], weights[::step]
+    shares = (weights / weights.sum()).astype(np.float32)
+    # A wild row drags the mean away, and all other rows then seem to lie in one direction. That
+    # overstates m, which the check for a collapse corrects.
+    rows = points - grand_mean(points, weights)
+    rows[np.isnan(rows)] = 0
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=float))
+    rows *= (np.sqrt(shares) / np.where(lengths > 0, lengths, np.inf)).astype(np.float32)[:, None]
+    direction = np.random.default_rng(0).standard_normal(len(rows), np.float32) @ rows
+    top = 0.0
+    for _ in range(POWER_STEPS):
+        if not direction.any():
+            return USUAL_M
+        direction = (rows @ (direction / np.linalg.norm(direction))) @ rows
+        top = float(np.linalg.norm(direction))
+    return USUAL_M if top >= 0.5 else min(USUAL_M, 1 + (1 / (1 - 2 * top) - 1) / SAFETY)
+
+
+def collapsed(points: Matrix, weights: Vector, centres: Matrix, terms: Terms) -> bool:
+    """Whether some centres have slid together.
+
+    Centres that almost coincide still split the rows between them, so labels do not show it. The
+    means of those rows then lie much further apart than the centres do.
+    """
+    hard = add_up(points, weights, centres, terms, HARD_M)
+    gaps, hard_gaps = (squares(at, at, terms) for at in (centres, hard.means(centres)))
+    same = np.count_nonzero(gaps == 0) > len(centres)
+    return bool(same or (gaps < LEAST_SPREAD**2 * hard_gaps).any())
+
+
+def cell_means(points: Matrix, weights: Vector, seeds: Matrix, terms: Terms) -> Matrix:
+    """The mean of the rows nearest to each seed.
+
+    In many dimensions a centre that starts on a row can stay there, as that row pulls with its
+    whole weight and every other with almost none.
+    """
+    seeds = without_gaps(seeds, points, weights)
+    return add_up(points, weights, seeds, terms, HARD_M).means(seeds)
+
+
+def without_gaps(centres: Matrix, points: Matrix, weights: Vector) -> Matrix:
+    """Centres in which each gap holds its column's mean."""
+    gaps = np.isnan(centres)
+    return np.where(gaps, grand_mean(points, weights), centres) if gaps.any() else centres
+
+
+def grand_mean(points: Matrix, weights: Vector) -> Vector:
+    """Each column's mean over the rows that have a value in it, or 0 if none has."""
+    near = np.nan_to_num(points[:1])
+    return add_up(points, weights, near, _pairs.plain_terms(near.size), USUAL_M).means(near).ravel()
+
+
+def squares(rows: Matrix, others: Matrix, terms: Terms) -> Matrix:
+    """Squared distances from each row to each of the others."""
+    panels = _pairs.pack(others)
+    out = np.empty((len(rows), len(panels) * _pairs.LANES), np.float32)
+    _pairs.fill(rows, panels, terms, out)
+    return out[:, : len(others)]
