@@ -1,27 +1,50 @@
-"""Distances, one file a family, and the table of their names."""
+"""Distances, one file a family, and the table of their names.
 
-from collections.abc import Callable, Mapping
-from typing import Any, Literal
+Importing this package and reading ``METRICS`` loads no numerical library.
+"""
 
-import numpy as np
+import pkgutil
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from medoidal._types import Survey, Vector
-from medoidal.distances.base import Metric
-from medoidal.distances.columns import ColumnMetric
+from medoidal.distances.table import METRICS
 
-__all__ = ["ColumnMetric", "Metric", "fit_metric"]
+if TYPE_CHECKING:
+    from medoidal.distances.base import Metric
+    from medoidal.distances.choice import fit_metric
+    from medoidal.distances.columns import ColumnMetric
+    from medoidal.distances.function import FunctionMetric
+    from medoidal.distances.ngram import NgramMetric
+    from medoidal.distances.precomputed import Precomputed
+
+__all__ = [
+    "METRICS",
+    "ColumnMetric",
+    "FunctionMetric",
+    "Metric",
+    "NgramMetric",
+    "Precomputed",
+    "fit_metric",
+    "import_all",
+]
+
+_HOMES = {
+    "ColumnMetric": "columns",
+    "FunctionMetric": "function",
+    "Metric": "base",
+    "NgramMetric": "ngram",
+    "Precomputed": "precomputed",
+    "fit_metric": "choice",
+}
 
 
-def fit_metric(
-    metric: str | Callable[[Any, Any], float],
-    survey: Survey,
-    *,
-    params: Mapping[str, Any] | None = None,
-    scale: bool | Literal["auto"] = "auto",
-    feature_weights: Vector | None = None,
-) -> Metric:
-    """Choose a distance and fix its scales and categories from the surveyed source."""
-    width = survey.schema.width
-    squared = metric != "manhattan"
-    caps, gaps = np.full(width, np.inf, np.float32), np.zeros(width, np.float32)
-    return ColumnMetric("euclidean" if squared else "manhattan", squared, squared, caps, gaps)
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def import_all() -> None:
+    """Register every class of this package that a model file may hold."""
+    for module in pkgutil.iter_modules(__path__):
+        import_module(f"{__name__}.{module.name}")

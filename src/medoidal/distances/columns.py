@@ -1,44 +1,162 @@
 """Distances that add up differences column by column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from medoidal import _pairs
 from medoidal._jit import kernel
 from medoidal._stored import stored
-from medoidal._types import Indices, Matrix, Objects, Points, Vector
+from medoidal._types import Indices, Mask, Matrix, Objects, Points, Vector
+from medoidal.distances import encoding
 from medoidal.distances.base import Metric
+from medoidal.distances.cells import LISTED_CODES, Cells, as_floats
+from medoidal.distances.request import check_weights
+
+CODE_SPACING = 2.0  # in mismatches: clear of the cap whatever the rounding
 
 
 @stored("columns metric")
 @dataclass(frozen=True)
 class ColumnMetric(Metric):
-    """Its points are C-contiguous float32 rows, a column a feature, with NaN for a gap."""
+    """A sum of one term a column: a squared or absolute difference, or a mismatch.
 
-    squared: bool
-    root: bool
-    caps: Vector
-    gaps: Vector
+    Its points are C-contiguous float32 rows, a column a feature in the schema's order, with NaN
+    for a gap. They are already scaled and weighted, so ``_pairs`` needs only ``terms``. A solver
+    that invents centres can work on them directly:
+
+    - Average the columns outside ``categorical``, passing over NaN.
+    - A ``categorical`` column holds codes that lie further apart than ``caps``, the cost of a
+      mismatch. Take a mode: ``codes`` numbers them from 0 to ``n_codes``, and ``code_values``
+      turns such numbers back into what a point holds.
+    - ``decode`` gives centres in the user's units.
+    - ``reweighted`` gives a metric with other weights. Its points are other points: ``encode``
+      the objects again.
+    """
+
+    cells: Cells
+    squared: bool  # whether a term is a squared difference
+    root: bool  # whether the distance is the square root of the sum
+    categorical: Mask
+    centres: Vector  # a number's score is (value - centre) * factor ...
+    factors: Vector
+    knees: Vector  # ... and grows only slowly past its knee
+    gap_scores: Vector  # the difference in score that a gap stands for
+    weights: Vector  # of each column's term
+    averaged: bool  # whether the sum is divided by the sum of the weights
+    score_unit: float  # the power of two by which unscaled data was divided
+    treatment: dict[str, Any]
+
+    @cached_property
+    def shares(self) -> Vector:
+        """What each column's term is multiplied by."""
+        return self.weights / self.weights.sum() if self.averaged else self.weights
+
+    @cached_property
+    def multipliers(self) -> Vector:
+        """What each column's score is multiplied by."""
+        return np.sqrt(self.shares) if self.squared else self.shares
+
+    @cached_property
+    def caps(self) -> Vector:
+        return np.where(self.categorical, self.multipliers, np.inf).astype(np.float32)
+
+    @cached_property
+    def gaps(self) -> Vector:
+        return np.asarray(self.gap_scores * self.multipliers, np.float32)
 
     @cached_property
     def terms(self) -> _pairs.Terms:
-        capped = bool(np.isfinite(self.caps).any())
+        capped = bool(self.categorical.any())
         return _pairs.Terms(self.squared, self.root, capped, self.caps, self.gaps)
 
     @property
+    def unit(self) -> float:
+        return self.score_unit * (self.score_unit if self.squared and not self.root else 1.0)
+
+    @property
     def row_bytes(self) -> int:
-        return 4 * len(self.caps)
+        return 4 * self.cells.width
+
+    def settings(self) -> dict[str, Any]:
+        return dict(self.treatment)
+
+    @cached_property
+    def _recipe(self) -> Matrix:
+        return np.stack([self.centres, self.factors, self.knees, self.multipliers])
+
+    @cached_property
+    def _plain(self) -> bool:
+        return bool((self._recipe.T == (0, 1, encoding.WILD, 1)).all())
 
     def encode(self, objects: Objects, start: int = 0) -> Points:
-        return np.ascontiguousarray(objects, np.float32)
+        values = self.cells.read(objects, start)
+        if self._plain and values.dtype.kind != "f" and values.dtype.itemsize <= 4:
+            return np.ascontiguousarray(values, np.float32)
+        # A read-only array is copied, or every kernel that follows would be compiled twice.
+        ready = type(values) is np.ndarray and values.dtype == np.float32 and values.flags.carray
+        if self._plain and ready and not encoding.any_wild(values.reshape(-1)):
+            return values
+        points = np.empty(values.shape, np.float32)
+        self._check(encoding.standardise(as_floats(values), self._recipe, points), start)
+        return points
+
+    def _check(self, first_infinite: int, start: int) -> None:
+        if first_infinite >= 0:
+            row, column = divmod(first_infinite, self.cells.width)
+            raise self.cells.infinite(start + row, column)
+
+    def decode(self, points: Points) -> Objects:
+        """Points in the user's units: a float64 array, or an Arrow table if the data was one.
+
+        A column of weight zero has lost its values, and is all gaps.
+        """
+        scores = encoding.expand_tails(self._scores(points), self.knees)
+        values = scores / self.factors + self.centres
+        codes = values[:, self.categorical]
+        values[:, self.categorical] = np.where(abs(codes) < LISTED_CODES, np.rint(codes), np.nan)
+        return self.cells.write(values)
+
+    def _scores(self, points: Points) -> Matrix:
+        scores: Matrix = points / np.where(self.multipliers > 0, self.multipliers, np.nan)
+        return scores
+
+    @cached_property
+    def n_codes(self) -> Indices:
+        """How many listed categories each ``categorical`` column has."""
+        columns = self.cells.columns
+        counts = [2 if column.type == "boolean" else len(column.levels) for column in columns]
+        return np.array(counts or [0] * self.cells.width, np.int64)[self.categorical]
+
+    def codes(self, points: Points) -> Indices:
+        """The ``categorical`` columns as numbers from 0, with -1 for a gap or an unlisted value."""
+        numbers = np.rint(self._scores(points)[:, self.categorical] / CODE_SPACING)
+        listed = (numbers >= 0) & (numbers < self.n_codes)
+        return np.ascontiguousarray(np.where(listed, numbers, -1), np.int64)
+
+    def code_values(self, codes: Indices) -> Matrix:
+        """What the ``categorical`` columns of points hold for these codes; NaN for -1."""
+        values = codes * CODE_SPACING * self.multipliers[self.categorical]
+        return np.where(codes < 0, np.nan, values).astype(np.float32)
+
+    def reweighted(self, weights: Vector) -> Self:
+        """This metric with each column's term multiplied by a weight. Zero drops the column."""
+        return replace(self, weights=self.weights * check_weights(weights, self.cells.width))
+
+    def empty(self, points: Points) -> Mask | None:
+        empty = np.empty(len(points), np.bool_)
+        return empty if encoding.mark_empty(points, empty) else None
 
     def between(self, rows: Points, others: Points) -> Matrix:
-        panels = _pairs.pack(others)
-        out = np.empty((len(rows), len(panels) * _pairs.LANES), np.float32)
-        _pairs.fill(rows, panels, self.terms, out)
-        return out[:, : len(others)]
+        return block(rows, others, self.terms)
+
+    def within(self, points: Points) -> Matrix:
+        side = max(1, -(-len(points) // _pairs.LANES)) * _pairs.LANES
+        blocks = np.empty((1, side, side), np.float32)
+        _fill_chunks(points, self.terms, blocks)
+        return blocks[0, : len(points), : len(points)]
 
     def within_chunks(self, points: Points, size: int) -> Matrix:
         blocks = np.empty((-(-len(points) // size), size, size), np.float32)
@@ -47,6 +165,68 @@ class ColumnMetric(Metric):
 
     def nearest(self, rows: Points, others: Points) -> tuple[Indices, Vector]:
         return _pairs.nearest(rows, others, self.terms)
+
+
+@stored("directions metric")
+@dataclass(frozen=True)
+class DirectionMetric(ColumnMetric):
+    """Cosine or correlation, as squared distances between rows of one length.
+
+    A row of zeros, or under correlation a constant one, has no direction and counts as empty.
+    """
+
+    def encode(self, objects: Objects, start: int = 0) -> Points:
+        values = as_floats(self.cells.read(objects, start))
+        points = np.empty(values.shape, np.float32)
+        centred = self.name == "correlation"
+        self._check(encoding.unit_rows(values, self.multipliers, centred, points), start)
+        return points
+
+    def decode(self, points: Points) -> Objects:
+        """Directions, on the scale at which an encoded row has length 1."""
+        return self._scores(points) * np.sqrt(2)
+
+
+@stored("gap-skipping metric")
+@dataclass(frozen=True)
+class GapSkippingMetric(ColumnMetric):
+    """Gower's rule: the columns that both rows have stand in for the rest.
+
+    Rows that share no column are as far apart as two random rows.
+    """
+
+    @cached_property
+    def terms(self) -> _pairs.Terms:
+        capped = bool(self.categorical.any())
+        return _pairs.Terms(self.squared, self.root, capped, self.caps, np.zeros_like(self.gaps))
+
+    def between(self, rows: Points, others: Points) -> Matrix:
+        distances = block(rows, others, self.terms)
+        if not (np.isnan(rows).any() or np.isnan(others).any()):
+            return distances
+        # Zeros differ from ones by the cap, so this adds up the weights of the shared columns.
+        shares, none = (self.shares / self.shares.max()).astype(np.float32), self.terms.gaps
+        counting = _pairs.Terms(False, False, True, shares, none)
+        shared = block(rows * 0, others * 0 + 1, counting)
+        whole = block(none[None], none[None] + 1, counting)
+        gaps = np.full_like(none[None], np.nan)
+        usual = block(gaps, gaps, self.terms._replace(gaps=self.gaps))
+        with np.errstate(all="ignore"):
+            stretched = distances * (np.sqrt(whole / shared) if self.root else whole / shared)
+        return np.where(shared > 0, np.minimum(stretched, _pairs.LARGEST), usual)
+
+    # The compiled shortcuts know nothing of the stretch.
+    within = Metric.within
+    within_chunks = Metric.within_chunks
+    nearest = Metric.nearest
+
+
+def block(rows: Matrix, others: Matrix, terms: _pairs.Terms) -> Matrix:
+    """All distances between two sets of float32 rows."""
+    panels = _pairs.pack(others)
+    out = np.empty((len(rows), len(panels) * _pairs.LANES), np.float32)
+    _pairs.fill(rows, panels, terms, out)
+    return out[:, : len(others)]
 
 
 @kernel

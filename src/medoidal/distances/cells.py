@@ -1,0 +1,157 @@
+"""The cells of an array or a table as numbers, before any scaling."""
+
+import unicodedata
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from medoidal._stored import stored
+from medoidal._types import Column, Mask, Matrix, Objects, Schema, Vector
+
+MICROSECONDS_A_DAY = 86_400e6
+# Whole numbers below this are codes as they stand, exact in float32 with digits to spare.
+LISTED_CODES = 1 << 20
+# Any other value is hashed onto the 2^28 float32 values from 2^25 up, which lie 4 or more apart.
+_FIRST_HASHED_BITS = np.float32(2**25).view(np.uint32)
+_HASH_BITS = 28
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+
+
+def fold(category: str) -> str:
+    """The form in which spellings of one category are equal."""
+    return unicodedata.normalize("NFC", category.strip()).casefold()
+
+
+def _hashed_codes(keys: Matrix) -> Matrix:
+    mixed = (keys ^ (keys >> np.uint64(32))) * _GOLDEN_RATIO
+    mixed = (mixed ^ (mixed >> np.uint64(29))) * _GOLDEN_RATIO
+    bits = (mixed >> np.uint64(64 - _HASH_BITS)).astype(np.uint32) + _FIRST_HASHED_BITS
+    codes: Matrix = bits.view(np.float32)
+    return codes
+
+
+def as_floats(values: Matrix) -> Matrix:
+    """The same values as float32 or float64, in the one layout that kernels are compiled for."""
+    narrow = values.dtype == np.float32 or values.dtype.itemsize <= 2
+    floats = np.require(values, np.float32 if narrow else np.float64, "CAE").view()
+    floats.flags.writeable = False
+    return floats
+
+
+@stored("cells")
+@dataclass(frozen=True)
+class Cells:
+    """Reads a date as days, an ordered category as its rank, and a category as its code.
+
+    A category's code is its place in the column's ``levels``, or else a large hash of it. So one
+    that was never seen equals itself and no other, and the lists can be kept short.
+    """
+
+    width: int
+    columns: tuple[Column, ...]  # empty where they have no names
+    table: bool  # whether rows come as an Arrow table
+    coded: bool = False  # whether numbers are mere codes, which are equal or not
+
+    @classmethod
+    def of(cls, schema: Schema) -> "Cells":
+        return cls(schema.width, schema.columns, schema.kind == "table")
+
+    def name(self, position: int) -> str:
+        return self.columns[position].name if self.columns else str(position)
+
+    def of_type(self, *types: str) -> Mask:
+        if not self.columns:
+            return np.full(self.width, "number" in types)
+        return np.array([column.type in types for column in self.columns])
+
+    def read(self, objects: Objects, start: int = 0) -> Matrix:
+        """A real array with NaN for a gap, which is ``objects`` itself where that will do."""
+        if objects.shape[1:] != (self.width,):
+            raise ValueError(
+                f"The rows have shape {objects.shape}, but the fit had {self.width} features. "
+                "Give the same columns."
+            )
+        values: Matrix = objects
+        if isinstance(objects, pa.Table):
+            values = np.empty(objects.shape[::-1]).T
+            for position, column in enumerate(objects.columns):
+                values[:, position] = self._read_column(position, column, start)
+        if self.coded and (values.dtype.kind == "f" or values.dtype.itemsize > 2):
+            return self._as_codes(values)
+        return values
+
+    def read_whole(self, objects: Objects, start: int, metric: str) -> Matrix:
+        """``read`` for a metric that can do nothing with a gap."""
+        values = self.read(objects, start)
+        if values.dtype.kind == "f" and not np.isfinite(values).all():
+            row, column = np.argwhere(~np.isfinite(values))[0]
+            if np.isinf(values[row, column]):
+                raise self.infinite(start + row, column)
+            problem = f'metric "{metric}" cannot take a gap. Fill it in, or use "euclidean"'
+            raise self.refusal(start + row, column, problem)
+        return values
+
+    def refusal(self, row: int, column: int, problem: str) -> ValueError:
+        where = f'"{self.name(column)}"' if self.columns else column
+        return ValueError(f"Row {row}, column {where}: {problem}.")
+
+    def infinite(self, row: int, column: int) -> ValueError:
+        return self.refusal(row, column, "the value is infinite (inf). Fix it, or make it a gap")
+
+    def write(self, values: Matrix) -> Objects:
+        """The reverse of ``read``. A code that is not listed becomes a gap."""
+        if not self.table:
+            return values
+        arrays = [_write_column(*pair) for pair in zip(self.columns, values.T, strict=True)]
+        return pa.table(arrays, names=[column.name for column in self.columns])
+
+    @cached_property
+    def _codes(self) -> list[dict[str, float]]:
+        places = [enumerate(column.levels) for column in self.columns]
+        return [{"": np.nan} | {fold(level): at for at, level in pairs} for pairs in places]
+
+    def _read_column(self, position: int, column: Any, start: int) -> Any:
+        kind = self.columns[position].type
+        if kind == "date":
+            column = column.cast(pa.int64())
+        if kind not in ("category", "ordered"):
+            if column.type != pa.float64():
+                column = column.cast(pa.float64(), safe=False)
+            return column.to_numpy() / MICROSECONDS_A_DAY if kind == "date" else column.to_numpy()
+        encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+        keys = [fold(text or "") for text in encoded.dictionary.to_pylist()]
+        codes = np.array([self._codes[position].get(key, -1) for key in keys], np.float64)
+        entries, unseen = encoded.indices.to_numpy(), np.flatnonzero(codes < 0)
+        if len(unseen) and kind == "ordered":
+            problem = f"{keys[unseen[0]]!r} has no place in the column's order. Use a known level"
+            raise self.refusal(start + int(np.argmax(entries == unseen[0])), position, problem)
+        if len(unseen):
+            hashes = [zlib.crc32(keys[entry].encode()) for entry in unseen]
+            codes[unseen] = _hashed_codes(np.array(hashes, np.uint64))
+        return codes[entries]
+
+    def _as_codes(self, values: Matrix) -> Matrix:
+        codes = values.astype(np.float64)
+        unlisted = ((codes != np.rint(codes)) | (abs(codes) >= LISTED_CODES)) & np.isfinite(codes)
+        codes[unlisted] = _hashed_codes(codes[unlisted].view(np.uint64))
+        return codes
+
+
+def _write_column(column: Column, values: Vector) -> Any:
+    gaps = np.isnan(values)
+    if column.type == "number":
+        return pa.array(values, mask=gaps)
+    values = np.where(gaps, 0, values)
+    if column.type == "boolean":
+        return pa.array(values > 0.5, mask=gaps)
+    if column.type == "date":
+        microseconds = np.rint(values * MICROSECONDS_A_DAY).astype(np.int64)
+        return pa.array(microseconds, pa.timestamp("us"), mask=gaps)
+    last = len(column.levels) - 1
+    places = np.rint(values if column.type == "category" else values.clip(0, last))
+    gaps |= (places < 0) | (places > last)
+    return pa.array(column.levels, pa.string()).take(pa.array(places.astype(np.int64), mask=gaps))

@@ -1,0 +1,101 @@
+"""From a metric's name, or "auto", to a fitted distance."""
+
+from collections.abc import Callable, Mapping
+from difflib import get_close_matches
+from importlib import import_module
+from typing import Any, Literal
+
+import numpy as np
+
+from medoidal._types import Schema, Survey, Vector
+from medoidal.distances.base import Metric
+from medoidal.distances.request import Request
+from medoidal.distances.table import ALIASES, METRICS
+
+# Names and addresses are shorter than this, in characters and in words; sentences and log lines,
+# in which the order of parts means less than their presence, are longer.
+SHORT_TEXT = 64
+SHORT_WORDS = 6
+TEXTS_TO_JUDGE = 64
+
+_AUTOMATIC = {"numbers": "euclidean", "sparse": "euclidean", "table": "mixed", "series": "dtw"}
+_KIND_NAMES = {
+    "numbers": "dense numbers",
+    "sparse": "a sparse matrix",
+    "table": "a table with categories or dates",
+    "text": "text",
+    "series": "series",
+    "objects": "Python objects",
+}
+
+
+def fit_metric(
+    metric: str | Callable[[Any, Any], float],
+    survey: Survey,
+    *,
+    params: Mapping[str, Any] | None = None,
+    scale: bool | Literal["auto"] = "auto",
+    feature_weights: Vector | None = None,
+) -> Metric:
+    """Choose a distance and fix its scales and categories from the surveyed source."""
+    if not isinstance(params, Mapping | None):
+        raise ValueError(f"metric_params must be a dict, not {type(params).__name__}.")
+    if isinstance(scale, bool | np.bool_):
+        scale = bool(scale)
+    elif not isinstance(scale, str) or scale != "auto":
+        raise ValueError(f'scale must be "auto", True or False, not {scale!r}.')
+    if callable(metric):
+        name, builder, scales = "callable", "function:build", False
+    else:
+        name = _automatic(survey) if metric == "auto" else _known(metric)
+        builder, scales = _builder(name, survey.schema), METRICS[name].scales
+    if scale is True and not (scales and survey.schema.kind != "sparse"):
+        raise ValueError(
+            f'Metric "{name}" cannot scale {_KIND_NAMES[survey.schema.kind]}: scaling is for dense '
+            "columns whose differences are added up. Leave scale out."
+        )
+    module, function = builder.split(":")
+    build: Callable[..., Metric] = getattr(import_module(f"{__package__}.{module}"), function)
+    request = Request(name, survey, params or {}, scale, feature_weights)
+    return build(request, metric) if callable(metric) else build(request)
+
+
+def _known(metric: object) -> str:
+    if not isinstance(metric, str):
+        raise ValueError(f"metric must be a name or a function, not {type(metric).__name__}.")
+    name = ALIASES.get(metric, metric)
+    if name not in METRICS:
+        close = get_close_matches(name.lower(), METRICS, n=1)
+        hint = f'Did you mean "{close[0]}"? ' if close else ""
+        raise ValueError(f"Unknown metric {metric!r}. {hint}Choose from: {', '.join(METRICS)}.")
+    return name
+
+
+def _automatic(survey: Survey) -> str:
+    kind = survey.schema.kind
+    if kind == "objects":
+        raise ValueError("No built-in distance suits Python objects. Give metric=f(a, b).")
+    if kind != "text":
+        return _AUTOMATIC[kind]
+    texts = [text for text in survey.sample(TEXTS_TO_JUDGE) if text]
+    long = sum(len(text) > SHORT_TEXT or len(text.split()) > SHORT_WORDS for text in texts)
+    return "ngram" if 2 * long > len(texts) else "levenshtein"
+
+
+def _builder(name: str, schema: Schema) -> str:
+    if name == "precomputed":
+        raise ValueError(
+            'Metric "precomputed" takes the distances themselves, as an array or a memory map.'
+        )
+    builders = METRICS[name].builders
+    if schema.kind in builders:
+        return builders[schema.kind]
+    what = _KIND_NAMES[schema.kind]
+    if schema.kind == "table" and "numbers" in builders:
+        categories = [column.name for column in schema.columns if column.type == "category"]
+        if not categories:
+            return builders["numbers"]
+        what = f"the categories in column {categories[0]!r}"
+    suited = [other for other, entry in METRICS.items() if schema.kind in entry.builders]
+    offer = ", ".join([*suited, "a function f(a, b)"])
+    raise ValueError(f'Metric "{name}" does not suit {what}. Use one of: {offer}.')

@@ -1,0 +1,121 @@
+"""The single pass from a row's numbers to its float32 point."""
+
+import numpy as np
+
+from medoidal._jit import kernel
+from medoidal._types import Mask, Matrix, Vector
+
+# Even unscaled values are compressed from here on, so that their squares stay within float32.
+WILD = 2.0**50
+# Past its knee a value grows by this share of the knee each time that it is multiplied by e.
+TAIL_GROWTH = 0.25
+HUGE = 1e300  # leaves room in float64 for a sum
+
+
+@kernel
+def any_wild(values: Vector) -> bool:
+    found = False
+    for position in range(len(values)):
+        found |= abs(values[position]) > np.float32(WILD)
+    return found
+
+
+@kernel
+def standardise(values: Matrix, recipe: Matrix, out: Matrix) -> int:
+    """Shift, scale, compress and weight each column, by the four rows of ``recipe``.
+
+    Returns the flat position of the first infinite value, or -1.
+    """
+    centres, factors, knees, multipliers = recipe[0], recipe[1], recipe[2], recipe[3]
+    height, width = values.shape
+    for row in range(height):
+        far = False
+        for column in range(width):
+            score = (values[row, column] - centres[column]) * factors[column]
+            far |= abs(score) > knees[column]
+            out[row, column] = score * multipliers[column]
+        if not far:
+            continue
+        for column in range(width):
+            if np.isinf(values[row, column]):
+                return int(row * width + column)
+            score = (values[row, column] - centres[column]) * factors[column]
+            if abs(score) > knees[column]:
+                growth = TAIL_GROWTH * knees[column]
+                size = knees[column] + growth * np.log1p(
+                    (min(abs(score), HUGE) - knees[column]) / growth
+                )
+                out[row, column] = (size if score > 0 else -size) * multipliers[column]
+    return -1
+
+
+def expand_tails(scores: Matrix, knees: Vector) -> Matrix:
+    """Undo the compression in ``standardise``."""
+    growth, excess = TAIL_GROWTH * knees, np.maximum(abs(scores) - knees, 0)
+    expanded: Matrix = scores + np.sign(scores) * (growth * np.expm1(excess / growth) - excess)
+    return expanded
+
+
+@kernel
+def unit_rows(values: Matrix, roots: Vector, centred: bool, out: Matrix) -> int:
+    """Rows of length √½, between which the squared distance is 1 - the cosine.
+
+    ``roots`` are the square roots of the columns' weights. A gap keeps its share of the length,
+    and a row with no direction becomes all gaps. Returns as ``standardise`` does.
+    """
+    height, width = values.shape
+    held = np.empty(width)
+    for row in range(height):
+        infinite = False
+        for column in range(width):
+            held[column] = values[row, column]
+            infinite |= abs(held[column]) == np.inf
+        if infinite:
+            for column in range(width):
+                if np.isinf(held[column]):
+                    return int(row * width + column)
+        _unit_row(held, roots, centred, out[row])
+    return -1
+
+
+@kernel
+def _unit_row(row: Vector, roots: Vector, centred: bool, out: Vector) -> None:
+    width = len(row)
+    whole = present = size = 0.0
+    for column in range(width):
+        weight, known = roots[column] ** 2, row[column] == row[column]
+        whole += weight
+        present += weight if known else 0.0
+        size += abs(row[column]) * 2.0**-20 if known and weight > 0 else 0.0
+    if centred:
+        # Starting from one of its own values leaves a constant row exactly zero.
+        first = total = 0.0
+        for column in range(width):
+            if row[column] == row[column] and roots[column] > 0:
+                first = row[column]
+                break
+        for column in range(width):
+            row[column] -= first
+            total += row[column] * roots[column] ** 2 if row[column] == row[column] else 0.0
+        for column in range(width):
+            row[column] -= total / present
+    shrink, squares = 1 / size, 0.0  # so that no square overflows or underflows
+    for column in range(width):
+        row[column] *= roots[column] * shrink
+        squares += row[column] ** 2 if row[column] == row[column] else 0.0
+    factor = np.sqrt(0.5 * present / whole / squares) if 0 < squares < np.inf else np.nan
+    for column in range(width):
+        out[column] = row[column] * factor
+
+
+@kernel
+def mark_empty(points: Matrix, empty: Mask) -> bool:
+    """Mark the rows that are all NaN, and tell whether there are any."""
+    found = False
+    for row in range(len(points)):
+        column = 0
+        while column < points.shape[1] and np.isnan(points[row, column]):
+            column += 1
+        empty[row] = column == points.shape[1]
+        found |= empty[row]
+    return found
