@@ -10,6 +10,8 @@ from medoidal._types import Indices, Mask, Matrix, Objects, Points, Vector, coun
 
 # The most distances that a search for neighbours holds at a time.
 STRIP_PAIRS = 1 << 20
+# A user's distance this little below zero is a rounded zero, as 1 - cosine can be in float32.
+ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -80,3 +82,15 @@ class Metric(ABC):
     def settings(self) -> dict[str, Any]:
         """What was chosen or learned that a summary should tell, as short JSON values."""
         return {}
+
+
+def check_texts(objects: Objects, start: int) -> None:
+    """Refuse a row that is neither a string nor None."""
+    if set(map(type, objects)) <= {str, type(None)}:
+        return
+    for row, text in enumerate(objects, start):
+        if not isinstance(text, str | None):
+            raise ValueError(
+                f"Row {row} is of type {type(text).__name__}, but the metric compares text. "
+                "Give a string, or None for a gap."
+            )

@@ -15,7 +15,7 @@ from medoidal.distances.columns import (
     DirectionMetric,
     GapSkippingMetric,
 )
-from medoidal.distances.encoding import HUGE, WILD
+from medoidal.distances.encoding import HUGE, WILD, safe_unit
 from medoidal.distances.request import Request
 
 # The most rows and cells to sample. A scale is then within about 1%; a glance only has to find
@@ -25,8 +25,6 @@ GLANCE = (1_024, 1 << 17)
 FEWEST_ROWS = 64
 # An offset of this many spreads costs 8 of float32's 24 bits.
 COSTLY_OFFSET = 256
-# Squares of differences are safe in float32 while the spread is within 2 to this power of 1.
-SAFE_EXPONENT = 36
 
 
 def differences(request: Request) -> ColumnMetric:
@@ -66,14 +64,25 @@ def directions(request: Request) -> ColumnMetric:
     return replace(metric, categorical=none, gap_scores=gaps, treatment={})
 
 
+def plain_euclidean(sample: Matrix) -> ColumnMetric:
+    """The unscaled metric for rows like these."""
+    cells, stride = Cells(sample.shape[1], (), table=False), 1 + len(sample) // GLANCE[0]
+    return _unscaled(_blank("euclidean", cells, squared=True, root=True), sample[::stride])
+
+
 def _unfitted(
     request: Request, *, squared: bool = False, root: bool = False, averaged: bool = False
 ) -> ColumnMetric:
     request.allow("weights", "missing")
+    metric = _blank(request.name, Cells.of(request.schema), squared=squared, root=root)
+    metric = replace(metric, weights=request.weights(), averaged=averaged)
     skip = request.choice("missing", "mean", "skip") == "skip"
-    cells = Cells.of(request.schema)
-    return (GapSkippingMetric if skip else ColumnMetric)(
-        name=request.name,
+    return GapSkippingMetric(**vars(metric)) if skip else metric
+
+
+def _blank(name: str, cells: Cells, *, squared: bool, root: bool) -> ColumnMetric:
+    return ColumnMetric(
+        name=name,
         cells=cells,
         squared=squared,
         root=root,
@@ -82,8 +91,8 @@ def _unfitted(
         factors=np.ones(cells.width),
         knees=np.full(cells.width, WILD),
         gap_scores=np.zeros(cells.width),
-        weights=request.weights(),
-        averaged=averaged,
+        weights=np.ones(cells.width),
+        averaged=False,
         score_unit=1.0,
         treatment={"scaling": "none"},
     )
@@ -106,10 +115,8 @@ def _unscaled(metric: ColumnMetric, values: Matrix) -> ColumnMetric:
     spreads = np.where(metric.categorical, 0, columns.deviations)
     widest = spreads.max()
     offset = abs(columns.medians) > COSTLY_OFFSET * np.where(spreads > 0, spreads, widest)
-    exponent = int(np.frexp(widest)[1])
     # A mismatch costs 1 in the user's units, so beside categories the unit has to stay.
-    unsafe = abs(exponent) > SAFE_EXPONENT and not metric.categorical.any()
-    unit = max(2.0**exponent, 1 / HUGE) if unsafe else 1.0
+    unit = 1.0 if metric.categorical.any() else safe_unit(widest)
     centres, factors = np.where(offset, columns.medians, 0), np.full(len(spreads), 1 / unit)
     return _with_scores(replace(metric, score_unit=unit), values, columns, centres, factors)
 

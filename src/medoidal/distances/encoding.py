@@ -10,6 +10,14 @@ WILD = 2.0**50
 # Past its knee a value grows by this share of the knee each time that it is multiplied by e.
 TAIL_GROWTH = 0.25
 HUGE = 1e300  # leaves room in float64 for a sum
+# Squares of differences are safe in float32 while the spread is within 2 to this power of 1.
+SAFE_EXPONENT = 36
+
+
+def safe_unit(spread: float) -> float:
+    """The power of two to divide by, which is 1 unless squares would overflow or underflow."""
+    exponent = int(np.frexp(min(spread, HUGE))[1])
+    return max(2.0**exponent, 1 / HUGE) if abs(exponent) > SAFE_EXPONENT else 1.0
 
 
 @kernel

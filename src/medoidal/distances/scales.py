@@ -46,9 +46,7 @@ def profile(sample: Matrix, squared: bool) -> Profile:
     sizes = np.sort(abs(values), axis=1)
     off = (sizes > 0).sum(axis=1)
     steps, reach = (
-        np.where(
-            off > 0, sizes[columns, known - off + ((off - 1) * share).astype(int) - (off == 0)], 0
-        )
+        np.where(off > 0, sizes[columns, known - off + np.floor((off - 1) * share).astype(int)], 0)
         for share in (0.25, 0.9)
     )
     with np.errstate(over="ignore"):

@@ -1,0 +1,146 @@
+"""Texts as sets of n-grams, scaled to length 1, under Euclidean distance.
+
+For MIST reports this is the embedding of Rieck, Trinius, Willems and Holz (2011).
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from medoidal._stored import stored
+from medoidal._types import Mask, Matrix, Objects, Points
+from medoidal.distances import overlaps, tokens
+from medoidal.distances.base import Metric, check_texts
+from medoidal.distances.request import Request
+
+TEXTS_TO_JUDGE = 64
+HEAD = 4_096  # characters of each by which the unit is chosen
+DEFAULT_N = {"char": 3, "word": 1, "line": 2}
+MAX_N = MAX_LEVEL = 100
+GROUP_BYTES = 1 << 18  # of text cut at a time, so that its tokens stay in cache
+# A trace has at least this many lines, most of which other traces have too.
+TRACE_LINES = 5
+# Words tell texts apart when each has a few, and they are no longer than real words. Otherwise
+# the text is a name, a sequence, or a script without spaces.
+FEWEST_WORDS = 4
+LONGEST_WORD = 16  # bytes, on average
+_MIST_LINE = re.compile(r"[0-9a-fA-F]{2} [0-9a-fA-F]{2} *(\||$)")
+_WIDE_PUNCTUATION = re.compile(r"[\u0080-\u00bf\u2000-\u206f\u3000-\u3004\u3008-\u3020\uff0c]")
+_JOINTS = {"char": "", "word": " ", "line": "\n"}
+
+
+@stored("ngram metric")
+@dataclass(frozen=True)
+class NgramMetric(Metric):
+    """Its points are CSR rows with a hashed column for each gram. Distances run from 0 to √2."""
+
+    token: str  # "char", "word" or "line"
+    n: int
+    level: int  # of MIST instructions, or 0 for whole lines
+    text_bytes: int  # of a usual text
+
+    @property
+    def row_bytes(self) -> int:
+        return self.text_bytes
+
+    def settings(self) -> dict[str, Any]:
+        return {"unit": self.token, "n": self.n} | ({"level": self.level} if self.level else {})
+
+    def encode(self, objects: Objects, start: int = 0) -> Points:
+        check_texts(objects, start)
+        columns, sizes = [], []
+        for group in self._groups(objects):
+            grams = tokens.distinct_grams(self._cut(group), self.n)
+            columns.append(grams.columns.astype(np.int32))
+            sizes.append(np.diff(grams.starts))
+        counts = np.concatenate(sizes)
+        values = np.repeat(1 / np.sqrt(np.maximum(counts, 1)), counts)
+        layout = (values, np.concatenate(columns), np.append(0, counts.cumsum()))
+        points = sparse.csr_array(layout, shape=(len(objects), 1 << tokens.COLUMN_BITS))
+        points.sort_indices()
+        return points
+
+    def grams(self, text: str | None) -> dict[int, str]:
+        """The grams of a text, by their column in its point."""
+        data = self._bytes(text)
+        found = self._cut([data])
+        grams = tokens.distinct_grams(found, self.n)
+        return {
+            column: _JOINTS[self.token].join(
+                data[a:b].decode(errors="replace") for a, b in found.spans[first : first + self.n]
+            )
+            for column, first in zip(grams.columns.tolist(), grams.first_tokens, strict=True)
+        }
+
+    def empty(self, points: Points) -> Mask | None:
+        return overlaps.bare_rows(points)
+
+    def between(self, rows: Points, others: Points) -> Matrix:
+        return overlaps.block(rows, others, "euclidean")
+
+    def _bytes(self, text: str | None) -> bytes:
+        text = text or ""
+        if self.token != "line":
+            text = text.casefold()
+        if self.token == "word" and not text.isascii():
+            text = _WIDE_PUNCTUATION.sub(" ", text)
+        return text.encode(errors="surrogatepass")
+
+    def _groups(self, texts: Objects) -> Iterator[list[bytes]]:
+        group, size = [], 0
+        for text in texts:
+            group.append(self._bytes(text))
+            size += len(group[-1])
+            if size >= GROUP_BYTES:
+                yield group
+                group, size = [], 0
+        yield group
+
+    def _cut(self, texts: list[bytes]) -> tokens.Tokens:
+        data = np.frombuffer(b"".join(texts), np.uint8)
+        ends = np.cumsum([len(text) for text in texts], dtype=np.int64)
+        return tokens.cut(data, ends, tokens.UNITS.index(self.token), self.level)
+
+
+def build(request: Request) -> NgramMetric:
+    request.allow("unit", "n", "level")
+    texts = [text for text in request.survey.sample(TEXTS_TO_JUDGE) if isinstance(text, str)]
+    heads = [text[:HEAD] for text in texts if text]
+    level, mist = request.whole("level", 0, MAX_LEVEL), _is_mist(heads)
+    unit = request.choice("unit", "auto", *tokens.UNITS)
+    if unit == "auto":
+        unit = "line" if level or mist else _unit(heads)
+    if level and unit != "line":
+        raise request.refusal("unit", '"line" when a level is given')
+    if level is None:
+        level = int(mist and unit == "line")
+    size = max(64, sum(map(len, texts)) // max(1, len(texts)))  # a Python string takes that much
+    metric = NgramMetric("ngram", unit, DEFAULT_N[unit], level, size)
+    return replace(metric, n=request.whole("n", 1, MAX_N) or metric.n)
+
+
+def _lines(text: str) -> list[str]:
+    return [line for line in map(str.strip, text.split("\n")) if line]
+
+
+def _is_mist(heads: list[str]) -> bool:
+    lines = [line for head in heads for line in _lines(head) if not line.startswith("#")]
+    return 2 * sum(bool(_MIST_LINE.match(line)) for line in lines) > len(lines)
+
+
+def _unit(heads: list[str]) -> str:
+    heads = list(dict.fromkeys(heads))
+    texts = [_lines(head) for head in heads]
+    holders = Counter(line for lines in texts for line in set(lines))
+    total = sum(map(len, texts))
+    common = sum(holders[line] > 1 for lines in texts for line in lines)
+    if total >= TRACE_LINES * len(texts) and 2 * common > total:
+        return "line"
+    words = [word for head in heads for word in re.split(r"[\s!-/:-@\[-`{-~]+", head) if word]
+    size = len("".join(words).encode(errors="replace"))
+    return "word" if len(words) >= max(FEWEST_WORDS * len(heads), size / LONGEST_WORD) else "char"

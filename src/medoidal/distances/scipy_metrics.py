@@ -1,0 +1,136 @@
+"""SciPy's other distances between dense rows."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from medoidal._pairs import LARGEST
+from medoidal._stored import stored
+from medoidal._types import Mask, Matrix, Objects, Points
+from medoidal.distances import column_fit
+from medoidal.distances.base import Metric
+from medoidal.distances.cells import Cells
+from medoidal.distances.columns import ColumnMetric
+from medoidal.distances.request import Request
+
+BOOLEAN = ("dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
+# The one parameter of each that has any, and the metrics to which SciPy cannot give weights.
+PARAMETERS = {"minkowski": "p", "seuclidean": "V", "mahalanobis": "VI"}
+UNWEIGHTED = ("jensenshannon", "seuclidean", "mahalanobis")
+# About as many columns as take a microsecond a pair.
+COSTLY_WIDTHS = {"mahalanobis": 40, "jensenshannon": 64, "minkowski": 64}
+COSTLY_WIDTH = 1_000
+MAX_COVARIANCE_WIDTH = 2_000  # its inverse then takes seconds, and a pair milliseconds
+# A direction with less than this share of the largest variance is rounding error.
+FLAT = 1e-10
+
+
+@stored("scipy metric")
+@dataclass(frozen=True)
+class ScipyMetric(Metric):
+    """Its points are float64 rows, or booleans for a metric on those."""
+
+    cells: Cells
+    scaler: ColumnMetric | None  # for the metrics that add up column differences
+    arguments: dict[str, Any]  # for ``cdist``, which would otherwise estimate some from each batch
+
+    @property
+    def costly(self) -> bool:
+        return self.cells.width > COSTLY_WIDTHS.get(self.name, COSTLY_WIDTH)
+
+    @property
+    def unit(self) -> float:
+        return self.scaler.unit if self.scaler else 1.0
+
+    @property
+    def row_bytes(self) -> int:
+        return 8 * self.cells.width
+
+    def settings(self) -> dict[str, Any]:
+        power = {"p": self.arguments["p"]} if "p" in self.arguments else {}
+        return power | (self.scaler.settings() if self.scaler else {})
+
+    def encode(self, objects: Objects, start: int = 0) -> Points:
+        values = self.cells.read_whole(objects, start, self.name)
+        if self.name == "jensenshannon":
+            for row, column in np.argwhere(values < 0)[:1]:
+                problem = 'metric "jensenshannon" takes no negative value. Give counts or shares'
+                raise self.cells.refusal(start + row, column, problem)
+        if self.name in BOOLEAN:
+            return np.ascontiguousarray(values != 0)
+        values = self.scaler.encode(objects, start) if self.scaler else values
+        return np.ascontiguousarray(values, np.float64)
+
+    def empty(self, points: Points) -> Mask | None:
+        """Zeros are no distribution."""
+        empty = ~points.any(axis=1) if self.name == "jensenshannon" else np.False_
+        return empty if empty.any() else None
+
+    def between(self, rows: Points, others: Points) -> Matrix:
+        block = cdist(rows, others, self.name, **self.arguments)
+        # NaN is 0 / 0 between rows of zeros, or the root of a zero that was rounded down.
+        block[np.isnan(block)] = 0
+        distances: Matrix = block.clip(0, LARGEST, out=block).astype(np.float32)
+        return distances
+
+
+def build(request: Request) -> ScipyMetric:
+    name, cells = request.name, Cells.of(request.schema)
+    own = [PARAMETERS[name]] if name in PARAMETERS else []
+    request.allow(*own, *([] if name in UNWEIGHTED else ["weights"]))
+    arguments: dict[str, Any] = {}
+    if request.feature_weights is not None or "weights" in request.params:
+        arguments["w"] = request.weights()
+    if name == "minkowski":
+        power = request.params.get("p", 2)
+        if not isinstance(power, Real) or not 0 < float(power) < np.inf:
+            raise request.refusal("p", 'a finite number above 0 (the limit is "chebyshev")')
+        arguments["p"] = float(power)
+    elif own:
+        arguments[own[0]] = _given(request, own[0]) if request.params else _estimate(request, cells)
+    scaler = None
+    if name in ("chebyshev", "minkowski"):
+        plain = replace(request, name="euclidean", params={}, feature_weights=None)
+        scaler = column_fit.differences(plain)
+        # Here a boolean is the number 0 or 1.
+        scaler = replace(scaler, factors=np.where(scaler.categorical, 1.0, scaler.factors))
+    return ScipyMetric(name, cells, scaler, arguments)
+
+
+def _given(request: Request, key: str) -> Matrix:
+    width = request.schema.width
+    wanted = {"V": f"{width} variances above 0", "VI": f"a {width} by {width} inverse covariance"}
+    try:
+        given = np.array(request.params[key], np.float64)
+    except (TypeError, ValueError):
+        raise request.refusal(key, wanted[key]) from None
+    if given.shape == (width,) * (1 if key == "V" else 2) and np.isfinite(given).all():
+        spectrum = given if key == "V" else np.linalg.eigvalsh(given + given.T)
+        if spectrum.min() > (0 if key == "V" else -FLAT * spectrum.max()):
+            return given
+    raise request.refusal(key, wanted[key])
+
+
+def _estimate(request: Request, cells: Cells) -> Matrix:
+    """Each column's variance or, for Mahalanobis, the inverse of the covariance."""
+    if request.name == "mahalanobis" and cells.width > MAX_COVARIANCE_WIDTH:
+        raise ValueError(
+            f'Metric "mahalanobis" takes at most {MAX_COVARIANCE_WIDTH:,} columns. '
+            'Use fewer, or "seuclidean".'
+        )
+    values = cells.read(request.survey.sample(column_fit.STUDY[0])).astype(np.float64)
+    values = values[np.isfinite(values).all(axis=1)]  # ``encode`` refuses the rest
+    values -= values[:1]  # leaves a constant column exactly zero
+    values -= values.sum(axis=0) / max(1, len(values))
+    freedom = max(1, len(values) - 1)
+    variances = (values**2).sum(axis=0) / freedom
+    variances = np.where(variances > 0, variances, 1)
+    if request.name == "seuclidean":
+        return variances
+    spreads = np.sqrt(np.outer(variances, variances))
+    correlations = values.T @ values / freedom / spreads
+    inverse: Matrix = np.linalg.pinv(correlations, FLAT, hermitian=True) / spreads
+    return inverse
