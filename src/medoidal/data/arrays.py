@@ -1,79 +1,196 @@
-"""Arrays, sparse matrices and lists that are already in memory."""
+"""Arrays as sources: dense or sparse, in memory or in a file, of numbers or of anything."""
 
-import hashlib
-import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
-from medoidal._limits import MAX_COLUMNS
-from medoidal._types import Batch, Indices, Matrix, Objects, Schema
-from medoidal.data.source import Source
+from medoidal._limits import MAX_COLUMNS, MAX_SERIES_LENGTH
+from medoidal._types import Batch, Indices, Kind, Objects, Schema, Vector
+from medoidal.data import arrow
+from medoidal.data.given import as_table
+from medoidal.data.npy import portable_rows
+from medoidal.data.options import NO_OPTIONS, Options
+from medoidal.data.pieces import Piece, rows_at_a_time
+from medoidal.data.records import column_of
+from medoidal.data.roles import Origin
+from medoidal.data.source import Source, WidthError, kind_error
+from medoidal.data.tables import Table, open_table
 
-
-class WidthError(ValueError):
-    """Input has another number of features than the model."""
-
-    def __init__(self, found: int, expected: int) -> None:
-        super().__init__(found, expected)
-        self.found, self.expected = found, expected
-
-    def __str__(self) -> str:
-        return f"The data has {self.found} features, but the model expects {self.expected}."
+Beside = dict[str, tuple[str, Any]]  # "id" or "label" -> the name and values of another array
 
 
 class ArraySource(Source):
-    """Rows of any kind that can be sliced."""
+    """Anything with a shape that gives its rows when indexed, as the kind that ``schema`` says."""
 
-    def __init__(self, rows: Objects, schema: Schema) -> None:
+    def __init__(self, rows: Any, schema: Schema, beside: Beside | None = None) -> None:
         self.rows, self.schema, self.n_rows = rows, schema, rows.shape[0]
+        self.beside = beside or {}
 
     def batches(
         self, size: int, start: int = 0, stop: int | None = None, *, whole: bool = False
     ) -> Iterator[Batch]:
         stop = self.n_rows if stop is None else min(stop, self.n_rows)
         for first in range(start, stop, size):
-            yield Batch(first, self.rows[first : min(first + size, stop)])
+            yield self._batch(first, slice(first, min(first + size, stop)), whole)
 
     def take(self, rows: Indices, *, whole: bool = False) -> Batch:
-        return Batch(int(rows[0]) if len(rows) else 0, self.rows[rows])
+        return self._batch(int(rows[0]) if len(rows) else 0, np.asarray(rows, np.int64), whole)
 
-    def fingerprint(self) -> str:
-        return hashlib.sha256(pickle.dumps(self.rows)).hexdigest()
+    def _batch(self, start: int, which: slice | Indices, whole: bool) -> Batch:
+        objects = self._converted(self.rows[which])
+        if not (self.beside or whole):
+            return Batch(start, objects)
+        sides = {role: _column(values[which]) for role, (_, values) in self.beside.items()}
+        table = as_table(objects, self.schema) if whole else None
+        for role, values in sides.items() if table is not None else ():
+            table = table.append_column(self.beside[role][0], values)  # type: ignore[union-attr]
+        return Batch(start, objects, sides.get("id"), sides.get("label"), table)
 
+    def _converted(self, rows: Any) -> Objects:
+        kind = self.schema.kind
+        if kind == "numbers":
+            rows = rows if isinstance(rows, np.ndarray) else rows.toarray()
+            return _usual_numbers(rows if rows.ndim == 2 else rows[:, None])
+        if kind == "sparse":
+            return rows if sparse.issparse(rows) else sparse.csr_array(_usual_numbers(rows))
+        if kind == "series" and rows.dtype != object:
+            return arrow.object_array(rows.astype(np.result_type(rows.dtype.type, np.float32)))
+        if kind == "text":
+            return rows.astype(str).astype(object) if rows.dtype != object else rows
+        return rows if rows.dtype == object and rows.ndim == 1 else arrow.object_array(rows)
 
-def numbers(X: Any) -> Matrix:
-    array = np.asarray(X)
-    if array.dtype.kind == "c":
-        raise ValueError("Complex data not supported.")
-    if array.dtype.kind not in "biuf":
-        array = array.astype(np.float64)
-    if array.ndim != 2:
-        raise ValueError(f"Expected a 2-D array, got {array.ndim}-D. Reshape your data.")
-    if not array.shape[1]:
-        raise ValueError(f"0 feature(s) (shape={array.shape}) while a minimum of 1 is required.")
-    if array.shape[1] > MAX_COLUMNS:
-        raise ValueError(f"The data has more than {MAX_COLUMNS:,} columns.")
-    return array
-
-
-def as_source(X: Any, like: Schema | None = None, objects: bool = False) -> Source:
-    if isinstance(X, Source):
-        return X
-    if sparse.issparse(X):
-        rows = sparse.csr_array(X)
-        schema = Schema("sparse", rows.shape[1])
-    elif isinstance(X, list) and X and isinstance(X[0], str):
-        rows, schema = np.array(X, dtype=object), Schema("text")
-    else:
-        rows = numbers(X)
-        schema = Schema("numbers", rows.shape[1])
-    if like is not None and like.width != schema.width:
-        raise WidthError(schema.width, like.width)
-    return ArraySource(rows, schema)
+    def portable(self, start: int, stop: int) -> Source | None:
+        rows = portable_rows(self.rows, start, stop)
+        if rows is None or self.beside:
+            return None
+        return ArraySource(rows, self.schema)
 
 
-def read(X: Any, *, like: Schema | None = None, objects: bool = False) -> Source:
-    return as_source(X, like, objects)
+def _usual_numbers(rows: Any) -> Any:
+    """In a type that compiled code takes."""
+    if rows.dtype.isnative and rows.dtype.char not in "eg":
+        return rows
+    wider = {"e": np.float32, "g": np.float64}
+    return rows.astype(wider.get(rows.dtype.char, rows.dtype.newbyteorder("=")))
+
+
+def _column(values: Vector) -> pa.Array:
+    values = values.reshape(len(values)) if values.size == len(values) else values
+    if values.dtype.kind in "biuf" and values.ndim == 1:
+        return arrow.from_numpy(_usual_numbers(values))
+    return column_of((values.astype(str) if values.dtype.kind == "S" else values).tolist())
+
+
+class ArrayPiece(Piece):
+    """An array as a table, for when its columns have roles or types of their own."""
+
+    def __init__(self, rows: Any, origin: str, beside: Beside) -> None:
+        self._rows, self.origin, self.n_rows = rows, origin, rows.shape[0]
+        self._beside = dict(beside.values())
+        self.schema = self._table(0, 1).schema
+        self._step = rows_at_a_time(1, 8 * len(self.schema), len(self.schema))
+
+    def _table(self, start: int, stop: int) -> pa.Table:
+        rows = self._rows[start:stop]
+        rows = rows.toarray() if sparse.issparse(rows) else rows
+        if rows.dtype.names:
+            columns = {name: rows[name] for name in rows.dtype.names}
+        else:
+            columns = {str(at): values for at, values in enumerate(np.atleast_2d(rows.T))}
+        columns |= {name: values[start:stop] for name, values in self._beside.items()}
+        return pa.table({name: _column(values) for name, values in columns.items()})
+
+    def tables(self, names: Sequence[str], start: int = 0) -> Iterator[pa.Table]:
+        for first in range(start, self._rows.shape[0], self._step):
+            yield self._table(first, first + self._step).select(names)
+
+    def place(self, row: int) -> str:
+        return f"{self.origin}, row {row}"
+
+    def portable(self) -> Piece | None:
+        shared = portable_rows(self._rows, 0, self._rows.shape[0]) and not self._beside
+        return copy(self) if shared else None
+
+
+def open_array(
+    rows: Any,
+    options: Options = NO_OPTIONS,
+    like: Schema | None = None,
+    beside: Beside | None = None,
+    paths: tuple[Path, ...] = (),
+) -> Source:
+    """A source of an array of numbers, strings or records."""
+    name = str(paths[0]) if paths else "The data"
+    kind, width = _kind_of(rows, name)
+    roles = {role: title for role, (title, _) in (beside or {}).items()}
+    for title, values in (beside or {}).values():
+        if values.shape[0] != rows.shape[0]:
+            counts = f"{values.shape[0]} rows, but the features have {rows.shape[0]}"
+            raise ValueError(f'{name}: the array "{title}" has {counts}.')
+    own = replace(options, **dict.fromkeys(roles)) if roles else options
+    has_roles = own is not NO_OPTIONS and (own.gives_roles or own.missing is not None)
+    if has_roles and kind in ("series", "sparse"):
+        raise ValueError(f"{name} is {kind}, so its columns cannot be given roles.")
+    if kind == "table" or has_roles or (like is not None and _needs_columns(kind, width, like)):
+        origin = Origin(name, "array", named=rows.dtype.names is not None)
+        table = Table([ArrayPiece(rows, name, beside or {})], origin, paths)
+        return open_table(table, replace(options, **roles), like)  # type: ignore[arg-type]
+    schema = Schema(kind, width) if like is None else schema_like(kind, width, like)
+    if roles:
+        schema = replace(schema, **roles)  # type: ignore[arg-type]
+    source = ArraySource(rows, schema, beside)
+    source.paths = paths
+    return source
+
+
+def _kind_of(rows: Any, name: str) -> tuple[Kind, int]:
+    shape, letter = rows.shape, rows.dtype.kind
+    width = shape[-1] if len(shape) > 1 else 1
+    if letter == "c":
+        raise ValueError("Complex data not supported. Give real and imaginary parts as columns.")
+    if not width:
+        raise ValueError(f"Found 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+    if len(shape) > (3 if letter in "biuf" else 1 if letter == "V" else 2):
+        raise ValueError(f"{name} has the shape {shape}. Reshape your data to one row an object.")
+    if len(shape) == 3:
+        check_length(shape[1], 0)
+        return "series", width
+    if sparse.issparse(rows.parts[0] if hasattr(rows, "parts") else rows):
+        return "sparse", width
+    if width > MAX_COLUMNS and shape[0] != width:  # a square may be of distances
+        raise ValueError(f"{name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
+    if letter in "SUT" and len(shape) == 1:
+        return "text", 1
+    return "numbers" if letter in "biuf" else "table", width
+
+
+def check_length(steps: int, row: int) -> None:
+    if steps > MAX_SERIES_LENGTH:
+        raise ValueError(f"Series {row} has {steps:,} steps; the limit is {MAX_SERIES_LENGTH:,}.")
+
+
+def _needs_columns(kind: Kind, width: int, like: Schema) -> bool:
+    """Whether the model reads this array as a table: with types, or with columns to leave out."""
+    if kind not in ("numbers", "text"):
+        return False
+    whole = width != like.width and like.reading.get("header") is False
+    return like.kind == "table" or (whole and width == len(like.reading["names"]))
+
+
+def schema_like(kind: Kind, width: int, like: Schema) -> Schema:
+    """The model's schema, for an array that can be read as the model's kind."""
+    if kind == "numbers" and like.kind == "series" and like.width == 1:
+        width = 1
+    elif like.kind == "objects":
+        width = like.width
+    elif kind != like.kind and not {kind, like.kind} <= {"numbers", "sparse"}:
+        raise kind_error(kind, like)
+    if width != like.width:
+        raise WidthError(width, like.width)
+    return like if like.id is None and like.label is None else replace(like, id=None, label=None)

@@ -5,6 +5,31 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from medoidal._types import Batch, Indices, Schema
+from medoidal.data.fingerprint import content_hash
+
+KINDS = {
+    "numbers": "rows of numbers",
+    "sparse": "rows of numbers",
+    "table": "a table",
+    "text": "strings",
+    "series": "series",
+    "objects": "a list of objects",
+}
+
+
+class WidthError(ValueError):
+    """Input has another number of features than the model."""
+
+    def __init__(self, found: int, expected: int) -> None:
+        super().__init__(found, expected)
+        self.found, self.expected = found, expected
+
+    def __str__(self) -> str:
+        return f"The data has {self.found} features, but the model expects {self.expected}."
+
+
+def kind_error(kind: str, like: Schema) -> ValueError:
+    return ValueError(f"The model was fitted on {KINDS[like.kind]}, but was given {KINDS[kind]}.")
 
 
 class Source(ABC):
@@ -33,6 +58,6 @@ class Source(ABC):
         sees the same files can read these rows cheaply. None where only the caller can."""
         return None
 
-    @abstractmethod
     def fingerprint(self) -> str:
         """A hash of the content, the same for a renamed copy. It may cost a pass."""
+        return content_hash(self.schema, self.batches)

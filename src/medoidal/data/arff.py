@@ -1,0 +1,42 @@
+"""Weka's ARFF: declared columns above comma-separated rows."""
+
+import re
+from itertools import chain
+
+from medoidal._limits import MAX_COLUMNS
+from medoidal.data.delimited import text_pieces
+from medoidal.data.dialects import Dialect
+from medoidal.data.names import distinct_names
+from medoidal.data.roles import Layout, Origin
+from medoidal.data.spool import Spool
+from medoidal.data.streams import Stream, Text
+from medoidal.data.tables import Table
+
+_FLAGS = re.IGNORECASE | re.MULTILINE
+_ATTRIBUTE = re.compile(
+    r"""^[ \t]*+@attribute[ \t]++('[^'\n]*'|"[^"\n]*"|[^\s{]+)\s*(.*)""", _FLAGS
+)
+_DATA = re.compile(rb"^[ \t]*+@data\b.*\n?", _FLAGS)
+
+
+def read_arff(stream: Stream, spool: Spool) -> Table:
+    blocks = stream.blocks()
+    first = next(blocks, Text(b"", 1))
+    start = _DATA.search(first.data)
+    declared = _ATTRIBUTE.findall(first.data[: start.start()].decode()) if start else []
+    if not start or not 0 < len(declared) <= MAX_COLUMNS:
+        problem = f"it must have @data after 1 to {MAX_COLUMNS:,} @attribute lines"
+        raise ValueError(f"{stream.name} is not ARFF: {problem}.")
+    body = first.after(start.end())
+    sparse = re.search(rb"^[ \t]*+\{", body.data, _FLAGS)
+    if sparse or any(kind.lower().startswith("relational") for _, kind in declared):
+        raise ValueError(f"{stream.name} is sparse or relational ARFF. Save it as plain ARFF.")
+    names = distinct_names(name.strip("'\"") for name, _ in declared)
+    nominal = tuple(
+        name for name, (_, kind) in zip(names, declared, strict=True) if kind[:1] == "{"
+    )
+    quote = re.search(rb"""(?:^|,)[ \t]*+(['"])""", body.data, _FLAGS)
+    dialect = Dialect(",", quote[1].decode() if quote else "'", escape="\\", comment="%")
+    layout = Layout(0, len(names), names, named=True)
+    pieces = text_pieces(chain([body], blocks), stream.name, dialect, layout, spool)
+    return Table(pieces, Origin(stream.name, "table file", True, delimiter=",", categories=nominal))

@@ -1,0 +1,150 @@
+"""Numbers, dates, booleans and gaps, as people spell them.
+
+Each parser takes a column of trimmed strings, and gives null for what it cannot read.
+"""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from medoidal.data import arrow
+
+# "None" and "unknown" are often real categories, but never numbers or dates.
+GAPS = ("", "?", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n")
+NUMBER_GAPS = (
+    *GAPS,
+    *("-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "n.a.", "nat", "none", "nil", "missing"),
+    *("unknown", "-nan", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
+)
+TRUE = ("true", "yes", "y", "t", "1", "1.0")
+FALSE = ("false", "no", "n", "f", "0", "0.0")
+PADDING = " \t\r\n\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH SPACE}\ufeff"
+
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = r"(?P<month>[a-z]{3,9})\.?"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_TIME = (
+    r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?"
+    r"(?P<half>[ap]m)? ?(?:z|utc|gmt|(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?"
+)
+_DATES = (
+    r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+    r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
+    rf"(?P<first>\d\d?)[-/](?P<next>\d\d?)[-/]{_YEAR}",
+    r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
+    r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",
+    rf"(?:[a-z]{{3,9}}, )?(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- ]{_MONTH}[-, ]+{_YEAR}",
+    rf"(?:[a-z]{{3,9}}, )?{_MONTH} (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{{4}})",
+)
+LAST_SHORT_YEAR = 68  # of this century, as in POSIX
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+STAMP = pa.timestamp("us")
+
+_WITH_UNIT = re.compile(
+    r"[-+]?(?:([$€£¥₹]|[A-Z]{3} ) ?[-+]?[\d.,' ]*\d"
+    r"|\d(?:[\d.,' ]*\d)? ?([$€£¥%°]\w?|[^\W\d]{1,8}(?:/[^\W\d]{1,8})?))"
+)
+
+
+@cache
+def _word_set(words: tuple[str, ...]) -> pa.Array:
+    return arrow.strings([word.lower() for word in words])
+
+
+def among(cells: pa.Array, words: tuple[str, ...]) -> pa.Array:
+    """Which cells are one of the words, in any letter case."""
+    return pc.is_in(pc.utf8_lower(cells), value_set=_word_set(words))
+
+
+def tidy(cells: pa.Array, gaps: tuple[str, ...]) -> pa.Array:
+    """Trimmed cells, with null for each word that means a gap."""
+    cells = pc.utf8_trim(cells, PADDING)
+    return arrow.blank_out(cells, among(cells, ("", *gaps)))
+
+
+def _number_pattern(decimal: str) -> str:
+    point, group = (r"\.", "[,' ]") if decimal == "." else (",", "[.' ]")
+    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}})"  # the last: lakhs
+    return rf"(?i)^[-+]?(({whole}({point}\d*)?|{point}\d+)(e[-+]?\d+)?|inf|infinity)$"
+
+
+def parse_numbers(cells: pa.Array, decimal: str = ".", unit: str = "") -> pa.Array:
+    """Float64 values. ``unit`` is a sign or word that may stand beside each."""
+    if decimal == "." and not unit:
+        with suppress(pa.ArrowInvalid):
+            cells[:16].cast(pa.float64())  # a cast that fails is slow, so fail early
+            return cells.cast(pa.float64())
+    if pc.string_is_ascii(cells).false_count:
+        cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "\N{MINUS SIGN}", "-")
+        cells = pc.replace_substring(cells, "\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    if unit:
+        cells = pc.ascii_trim_whitespace(pc.replace_substring(cells, unit, "", max_replacements=1))
+    if pc.starts_with(cells, "(").true_count:  # an accountant's negative
+        cells = pc.replace_substring_regex(cells, r"^\((.*)\)$", r"-\1")
+    valid = pc.match_substring_regex(cells, _number_pattern(decimal))
+    cells = arrow.blank_out(cells, pc.invert(valid))
+    for group in "' " + ("," if decimal == "." else "."):
+        cells = pc.replace_substring(cells, group, "")
+    if decimal == ",":
+        cells = arrow.blank_out(cells, pc.match_substring_regex(cells, ",.*,"))
+    return pc.replace_substring(cells, ",", ".").cast(pa.float64())
+
+
+def unit_of(cell: str) -> str:
+    """The currency or unit that is typed beside a number, if that is what the cell holds."""
+    found = _WITH_UNIT.fullmatch(cell.replace("\N{NO-BREAK SPACE}", " ")[:40])
+    return (found[1] or found[2]).strip() if found else ""
+
+
+def parse_booleans(cells: pa.Array) -> pa.Array:
+    true = among(cells, TRUE)
+    return arrow.blank_out(true, pc.invert(pc.or_(true, among(cells, FALSE))))
+
+
+def parse_dates(cells: pa.Array, day_first: bool) -> pa.Array:
+    """Timestamps in microseconds, in UTC where a cell gives its offset."""
+    for iso in (STAMP, pa.timestamp("us", "UTC")):
+        with suppress(pa.ArrowInvalid):
+            cells[:16].cast(iso)
+            return cells.cast(iso).cast(STAMP)
+    coded = cells.dictionary_encode()
+    stamps = [microseconds(cell, day_first) for cell in coded.dictionary.to_pylist()]
+    valid = np.array([stamp is not None for stamp in stamps], bool)
+    values = arrow.from_numpy(np.array([stamp or 0 for stamp in stamps], np.int64), valid)
+    return values.cast(STAMP).take(coded.indices)
+
+
+@cache
+def _date_patterns() -> list[re.Pattern[str]]:
+    return [re.compile(date + _TIME) for date in _DATES]
+
+
+def microseconds(cell: str, day_first: bool) -> int | None:
+    """The moment that a cell spells, counted from 1970."""
+    if len(cell) > 64 or not any(map(str.isdigit, cell[-8:])):
+        return None
+    found = next(filter(None, (form.fullmatch(cell.lower()) for form in _date_patterns())), None)
+    if not found:
+        return None
+    part = found.groupdict()
+    day, month = part.get("day", "1"), part.get("month", "")
+    if "first" in part:
+        day, month = (part["first"], part["next"]) if day_first else (part["next"], part["first"])
+    year, hour = int(part["year"]), int(part["hour"] or 0)
+    if len(part["year"]) == 2:
+        year += 2000 if year <= LAST_SHORT_YEAR else 1900
+    if part["half"]:
+        hour = hour % 12 + 12 * (part["half"] == "pm")
+    offset = timedelta(hours=int(part["hours"] or 0), minutes=int(part["minutes"] or 0))
+    try:
+        number = int(month) if month.isdigit() else MONTHS.index(month[:3]) + 1
+        moment = datetime(year, number, int(day), hour, int(part["minute"] or 0), tzinfo=UTC)
+    except ValueError:
+        return None
+    since = moment - EPOCH + timedelta(seconds=float(part["second"] or 0))
+    return (since + (offset if part["sign"] == "-" else -offset)) // timedelta(microseconds=1)

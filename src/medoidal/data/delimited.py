@@ -1,0 +1,244 @@
+"""CSV and its kin, parsed by Arrow a block at a time."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import csv
+
+from medoidal._limits import MAX_COLUMNS
+from medoidal._types import Schema
+from medoidal.data import arrow, cells
+from medoidal.data.dialects import Dialect, find_delimiter, first_lines
+from medoidal.data.options import Options
+from medoidal.data.pieces import Piece
+from medoidal.data.plan import Plan
+from medoidal.data.roles import Layout, Origin, find_layout
+from medoidal.data.spool import Kept, Span, Spool
+from medoidal.data.streams import Stream, Text, last_line_end
+from medoidal.data.tables import Table
+
+HEAD_ROWS = 120  # in which to find the header
+HEAD_BYTES = 1 << 20
+NO_DELIMITER = "\x1f"  # for a single column: the unit separator, which no text holds
+ARROW_GAPS = ["", "?", "NA", "N/A", "n/a", "null", "NULL", "#N/A"]
+TOTALS = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
+
+
+class TextPiece(Piece):
+    """A block of lines. It keeps their bytes, so that every cell can be had as it was typed."""
+
+    def __init__(
+        self, text: Text, origin: str, dialect: Dialect, layout: Layout, spool: Spool
+    ) -> None:
+        self.schema = pa.schema([(name, pa.string()) for name in layout.names])
+        self.origin, self.n_rows, self.dialect = origin, None, dialect
+        self._line, self._width, self._size = text.line, layout.width, len(text.data)
+        self._kept: Kept = text.span or spool.keep(text.data, len(text.data))
+        self._cells: pa.Table | None = None
+
+    def hold(self) -> None:
+        """Parse a small file at once, so that its sample can come from all over it."""
+        self._cells = self._parse(self._kept.load(), self.schema.names, {})
+        self.n_rows = self._cells.num_rows
+
+    def tables(self, names: Sequence[str], start: int = 0) -> Iterator[pa.Table]:
+        if self._cells is None:
+            yield self._parse(self._kept.load(), names, {}).slice(start)
+        else:
+            yield self._cells.rename_columns(self.schema.names).select(names).slice(start)
+
+    def features(self, plan: Plan, names: Sequence[str], start: int = 0) -> Iterator[pa.Table]:
+        roles = (plan.schema.id, plan.schema.label)
+        numbers = {
+            field.name: field.decimal
+            for field in plan.fields
+            if field.column.type == "number" and not field.unit and field.name not in roles
+        }
+        if self._cells is not None and self._size < HEAD_BYTES // 16:
+            return self.tables(names, start)
+        return iter([self._parse(self._kept.load(), names, numbers).slice(start)])
+
+    def glance(self, start: int, size: int) -> pa.Table:
+        if start or self._cells is not None:
+            return super().glance(start, size)
+        data = self._kept.load()
+        share = len(data) * 2 * size // (data.count(b"\n") + 1)
+        head = data[: self.dialect.cut(data[:share]) or len(data)] if share < len(data) else data
+        return self._parse(head, self.schema.names, {}).slice(0, size)
+
+    def place(self, row: int) -> str:
+        found = next(islice(self._rows(self._kept.load()), row, None), None)
+        return f"{self.origin}, line {found[0] if found else self._line}"
+
+    def portable(self) -> Piece | None:
+        if not (isinstance(self._kept, Span) and isinstance(self._kept.file, Path)):
+            return None
+        piece = copy(self)
+        piece._cells = None
+        return piece
+
+    def _parse(self, data: bytes, names: Sequence[str], numbers: dict[str, str]) -> pa.Table:
+        """``numbers`` gives the decimal mark of each column that may be parsed straight away."""
+        regular = self._regular(data)
+        for typed in ([numbers, {}] if numbers else [{}]) if regular else []:
+            with suppress(pa.ArrowInvalid):
+                return self._parse_fast(regular, names, typed)
+        positions = [self.schema.get_field_index(name) for name in names]
+        rows = [row for _, row in self._rows(data)]
+        columns = [arrow.strings([row[at] or None for row in rows]) for at in positions]
+        return pa.table(columns, names=list(names))
+
+    def _regular(self, data: bytes) -> bytes:
+        """The block as Arrow can take it, or nothing if it needs reading row by row."""
+        mark, quote = self.dialect.delimiter.encode(), self.dialect.quote.encode()
+        quoted = quote in data
+        if self.dialect.escape and re.search(rb"^\s*%", data, re.MULTILINE):
+            return b""
+        if mark == b" " and not quoted:
+            data = b"\n" + data.replace(b"\t", b" ").replace(b"\r", b"\n") + b"\n"
+            while b"  " in data:
+                data = data.replace(b"  ", b" ")
+            return data.replace(b"\n ", b"\n").replace(b" \n", b"\n")
+        if quoted and (mark == b" " or mark + b" " + quote in data):
+            return b""
+        blank = rb'[ \t"%b\0\xc2\xa0]++(?:[\r\n]|$)' % re.escape(mark)
+        end = b"\n" if b"\n" in data else b"\r"
+        return b"" if re.match(blank, data) or re.search(end + blank, data) else data
+
+    def _parse_fast(self, data: bytes, names: Sequence[str], numbers: dict[str, str]) -> pa.Table:
+        decimal = "," if "," in numbers.values() else "."
+        spare = [f"\0{at}" for at in range(len(self.schema), self._width)]
+        types = {n: pa.float64() if numbers.get(n) == decimal else pa.string() for n in names}
+        table = csv.read_csv(
+            pa.BufferReader(data),
+            csv.ReadOptions(
+                use_threads=False, block_size=len(data) + 1, column_names=self.schema.names + spare
+            ),
+            csv.ParseOptions(
+                delimiter=self.dialect.delimiter,
+                quote_char=self.dialect.quote,
+                escape_char=self.dialect.escape or False,
+                newlines_in_values=True,
+            ),
+            csv.ConvertOptions(
+                check_utf8=False,
+                column_types=types | dict.fromkeys(spare, pa.null()),
+                null_values=ARROW_GAPS if numbers else [""],
+                strings_can_be_null=not numbers,
+                decimal_point=decimal,
+                include_columns=[*names, *spare],
+            ),
+        ).drop_columns(spare)
+        if not numbers:
+            return table
+        # "NA" is a gap among numbers, but may be somebody's id.
+        columns = [_without_empty(c) if c.type == pa.string() else c for c in table.columns]
+        return pa.table(columns, names=table.column_names)
+
+    def _rows(self, data: bytes) -> Iterator[tuple[int, list[str]]]:
+        width = len(self.schema)
+        for line, _, row in self.dialect.records(data, self._line):
+            if len(row) == width or (len(row) > width and not any(row[width:])):
+                yield line, row
+            elif self.dialect.ragged and len(row) < width:
+                yield line, row + [""] * (width - len(row))
+            elif not row[0].startswith((self.dialect.comment, "```", "\x1a")):
+                raise ValueError(
+                    f"{self.origin}, line {line} has {len(row)} field(s), but the table has "
+                    f"{width}. Fix the line, or check --delimiter and --skip-rows."
+                )
+
+
+def _without_empty(column: pa.ChunkedArray) -> pa.Array:
+    values = arrow.flat(column)
+    return arrow.blank_out(values, pa.compute.equal(values, arrow.scalar("")))
+
+
+def read_delimited(stream: Stream, options: Options, like: Schema | None, spool: Spool) -> Table:
+    head = stream.head[_line_start(stream.head, options.skip_rows) :]
+    dialect = Dialect(options.delimiter or find_delimiter(first_lines(head)) or NO_DELIMITER)
+    return table_of(stream.blocks(dialect.cut), stream.name, dialect, options, like, spool)
+
+
+def table_of(
+    blocks: Iterator[Text],
+    name: str,
+    dialect: Dialect,
+    options: Options,
+    like: Schema | None,
+    spool: Spool,
+) -> Table:
+    """Find the header in the first block, and keep every block as a piece."""
+    first = next(blocks, Text(b"", 1))
+    told = first.data[:4].lower() == b"sep="
+    first = first.after(_line_start(first.data, max(told, options.skip_rows)))
+    size = dialect.cut(first.data[:HEAD_BYTES]) if len(first.data) > HEAD_BYTES else 0
+    head = list(islice(dialect.records(first.data[: size or None], 0), HEAD_ROWS))
+    if len(head) < HEAD_ROWS // 10:
+        head = list(islice(dialect.records(first.data, 0), HEAD_ROWS // 10))
+    rows = [row for _, _, row in head]
+    if not rows:
+        raise ValueError(f"{name} is empty.")
+    widest = max(map(len, rows))
+    if widest > MAX_COLUMNS:
+        raise ValueError(f"{name} has {widest:,} columns, and the limit is {MAX_COLUMNS:,}.")
+    if dialect.ragged:
+        rows = [row + [""] * (widest - len(row)) for row in rows]
+    layout = find_layout(rows, options.header, like)
+    # A row of data that is skipped must be one that the layout saw and passed over.
+    lines = head[layout.first][0] if layout.first < len(head) else head[-1][1] + 1
+    body = chain([first.after(_line_start(first.data, lines))], blocks)
+    origin = Origin(name, "table file", True, layout.named, layout.row_names, dialect.delimiter)
+    return Table(text_pieces(body, name, dialect, layout, spool), origin)
+
+
+def text_pieces(
+    blocks: Iterable[Text], name: str, dialect: Dialect, layout: Layout, spool: Spool
+) -> list[Piece]:
+    pieces, last = [], None
+    for block in blocks:
+        if last is not None:
+            pieces.append(TextPiece(last, name, dialect, layout, spool))
+        last = block
+    if last is None or not (pieces or last.data.strip()):
+        return []
+    opened = dialect.open_quote(last.data, len(last.data))
+    if opened < len(last.data):
+        line = last.after(opened).line
+        raise ValueError(f"{name}, line {line} opens a quote that is never closed. Fix the line.")
+    pieces.append(TextPiece(_without_totals(last, dialect), name, dialect, layout, spool))
+    if len(pieces) == 1:
+        pieces[0].hold()
+    return [piece for piece in pieces if piece.n_rows != 0]
+
+
+def _line_start(data: bytes, lines: int) -> int:
+    ends = islice(re.finditer(rb"\r\n?|\n|\Z", data), lines)
+    return max((end.end() for end in ends), default=0)
+
+
+def _without_totals(text: Text, dialect: Dialect) -> Text:
+    """Drop a last row that says "Total" and holds at least the sum of a column above it."""
+    end = len(text.data.rstrip(b' \t\r\n"' + dialect.delimiter.encode()))
+    start = last_line_end(text.data, end)
+    last = next((row for _, _, row in dialect.records(text.data[start:])), [])
+    if not start or not any(map(TOTALS.fullmatch, last)):
+        return text
+    rows = [row for _, _, row in dialect.records(text.data[:start]) if len(row) == len(last)]
+    for total, *above in zip(last, *rows, strict=True):
+        if TOTALS.fullmatch(total) and total in above:
+            return text
+    for column in zip(last, *rows, strict=True):
+        for decimal in ".,":
+            unit = cells.unit_of(column[0])
+            total, *above = cells.parse_numbers(arrow.strings(column), decimal, unit).to_pylist()
+            if total and len(above) > 1 and total >= 0.999 * sum(filter(None, above)) > 0:
+                span = text.span and replace(text.span, length=start)
+                return Text(text.data[:start], text.line, span)
+    return text

@@ -1,0 +1,82 @@
+"""Reading a new table as a fitted model read its own."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+
+from medoidal._types import Column, Schema
+from medoidal.data import arrow
+from medoidal.data.names import Names, listed
+from medoidal.data.options import Options
+from medoidal.data.plan import Field, Plan
+from medoidal.data.roles import Origin, find_roles
+from medoidal.data.source import WidthError, kind_error
+from medoidal.data.spelling import Habits, look_at
+
+
+def match_roles(
+    sample: pa.Table, complete: bool, origin: Origin, options: Options, like: Schema
+) -> Plan:
+    """Find the model's features among a table's columns, and pass over the rest."""
+    names = Names(sample.column_names, origin.name)
+    former = like.reading.get("names", [])
+    # Where either side has no header, columns can only be told by their positions.
+    by_position = not (origin.named and like.reading.get("header", True))
+    renamed = dict(zip(former, names.names, strict=False))
+    aligned = by_position and len(former) == len(names.names)
+
+    def locate(name: str | None) -> str | None:
+        if by_position:
+            return renamed.get(name) if aligned else None
+        return names.match(name)
+
+    id_name = names.find(options.id, "id") or locate(like.id)
+    label = names.find(options.label, "label") or locate(like.label)
+    listed_name = like.reading.get("list")
+    columns = (Column(listed_name),) if listed_name else like.columns
+    found = [locate(column.name) for column in columns]
+    if options.text is not None or options.columns:
+        found = names.find_all(options.columns or [str(options.text)], "columns")[:]
+        if len(found) == len(columns) and {names.match(c.name) for c in columns} == set(found):
+            found = [names.match(column.name) for column in columns]
+    elif not columns or None in found:
+        if columns and not by_position and like.kind != "text" and not listed_name:
+            absent = [column.name for column, name in zip(columns, found, strict=True) if not name]
+            raise ValueError(
+                f"{origin.name} lacks {len(absent)} column(s) that the model was fitted on: "
+                f"{listed(absent)}. Its columns are {listed(names.names)}."
+            )
+        spare = {id_name, label, *names.find_all(options.ignore, "ignore")}
+        found = [name for name in names.names if name not in spare]
+        if len(found) != like.width and not _are_lists(sample, found):
+            own = replace(options, id=id_name, label=label)
+            found = [field.name for field in find_roles(sample, complete, origin, own).fields]
+
+    sources = [str(name) for name in found]
+    reading = {key: value for key, value in like.reading.items() if key != "list"}
+    if _are_lists(sample, found) and like.kind in ("numbers", "sparse", "series"):
+        reading["list"] = sources[0]
+    elif like.kind == "objects" or (like.kind == "series" and like.width > 1):
+        raise kind_error("table", like)
+    elif len(sources) != like.width and like.kind != "series":
+        raise WidthError(len(sources), like.width)
+    if len(columns) != len(sources):
+        columns = tuple(map(Column, sources))
+
+    spelled = [name for name in sources if arrow.is_text(sample.field(name).type)]
+    looks = {name: look_at(name, sample[name], options) for name in spelled if like.kind != "text"}
+    habits = Habits(list(looks.values()), origin.name, like.reading)
+    fields = tuple(
+        habits.field(looks[name], column, origin.delimiter)
+        if name in looks
+        else Field(name, column)
+        for name, column in zip(sources, columns, strict=True)
+    )
+    used = {*sources, id_name, label}
+    left_out = {name: "not in the model" for name in names.names if name not in used}
+    schema = replace(like, id=id_name, label=label, left_out=left_out, reading=reading)
+    return Plan(schema, fields, options.missing, origin.typed_in, fitted=True)
+
+
+def _are_lists(sample: pa.Table, names: list[str | None]) -> bool:
+    return len(names) == 1 and arrow.is_list(sample.field(names[0]).type)

@@ -1,0 +1,272 @@
+"""What a Python caller holds: arrays, lists, data frames and Dask collections."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from medoidal._types import Indices, Kind, Matrix, Schema, Vector
+from medoidal.data import arrow
+from medoidal.data.arrays import ArraySource, check_length, open_array, schema_like
+from medoidal.data.names import distinct_names
+from medoidal.data.npy import JoinedRows
+from medoidal.data.options import NO_OPTIONS, Options
+from medoidal.data.pieces import KeptPiece, Piece
+from medoidal.data.records import column_of
+from medoidal.data.roles import Origin
+from medoidal.data.source import Source
+from medoidal.data.spool import Spool
+from medoidal.data.tables import Table, open_table
+
+NAME = "The data"
+
+
+def open_memory(X: Any, options: Options, like: Schema | None, objects: bool) -> Source:
+    library = type(X).__module__.partition(".")[0]
+    objects = objects or (like is not None and like.kind == "objects")
+    if library in ("dask", "dask_expr"):
+        return _open_dask(X, options, like)
+    if sparse.issparse(X):
+        return open_array(_canonical(X), options, like)
+    if not isinstance(X, np.ndarray | list | tuple) and _is_table(X, library):
+        column = getattr(X, "ndim", 2) == 1 and X.dtype == object
+        if not (objects and column):
+            return _open_frames([X], options, like)
+        X = X.to_numpy()
+    if hasattr(X, "__array__") and not isinstance(X, np.ndarray):
+        X = np.asarray(X)
+    if isinstance(X, np.ndarray) and X.dtype != object:
+        return _open_plain(X, options, like, objects)
+    if isinstance(X, Mapping | set | bytes) or not isinstance(X, Iterable) or not np.iterable(X):
+        advice = "Give an array, a table, a list or a path"
+        raise ValueError(f"Cannot read rows from a value of type {type(X).__name__}. {advice}.")
+    return _open_items(X if isinstance(X, np.ndarray | list) else list(X), options, like, objects)
+
+
+def _canonical(matrix: Any) -> sparse.csr_array:
+    if matrix.ndim != 2:
+        raise _not_rows(matrix.shape)
+    rows = sparse.csr_array(matrix)
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
+
+
+def _not_rows(shape: tuple[int, ...]) -> ValueError:
+    return ValueError(
+        f"Expected rows and columns, but the shape is {shape}. Reshape your data with "
+        "reshape(-1, 1) if it is one column, or reshape(1, -1) if it is one row."
+    )
+
+
+def _open_plain(array: Matrix, options: Options, like: Schema | None, objects: bool) -> Source:
+    if isinstance(array, np.ma.MaskedArray) and array.dtype.kind in "biuf":
+        array = array.astype(np.result_type(array, np.float32)).filled(np.nan)
+    array = np.asarray(array)
+    if objects and array.ndim and (like.kind == "objects" if like else _is_odd(array)):
+        return _open_list(array, "objects", 1, like)
+    if not array.ndim or (array.ndim == 1 and array.dtype.kind in "biuf"):
+        raise _not_rows(array.shape)
+    return open_array(array, options, like)
+
+
+def _is_odd(array: Matrix) -> bool:
+    return array.dtype.kind in "biufc" and (array.ndim not in (2, 3) or array.dtype.kind == "c")
+
+
+def _open_items(items: Any, options: Options, like: Schema | None, objects: bool) -> Source:
+    """A list or an object array, whose kind shows only in its items."""
+    if like is not None and like.kind == "objects":
+        return _open_list(arrow.object_array(items), "objects", 1, like)
+    if isinstance(items, np.ndarray) and items.ndim > 1:
+        return _open_cells(items, options, like)
+    if not len(items):
+        return _open_nothing(like)
+    types = set(map(type, items))
+    if (
+        any(issubclass(kind, str) for kind in types)
+        and (words := _strings(items, types)) is not None
+    ):
+        if like is not None and like.kind == "table":
+            return _open_cells(words[:, None], options, like)
+        return _open_list(words, "text", 1, like)
+    if all(issubclass(kind, list | tuple | range) or hasattr(kind, "__array__") for kind in types):
+        array = np.empty(0, object)
+        with suppress(ValueError, TypeError):  # where their lengths differ
+            array = np.asarray(list(items))
+        if array.dtype.kind in "biufc":
+            return _open_plain(array, options, like, objects)
+        if array.ndim == 2 and not objects:
+            return _open_cells(np.array(list(items), object), options, like)
+        if (series := _series(items)) is not None:
+            channels = {1 if steps.ndim == 1 else steps.shape[1] for steps in series}
+            if len(channels) == 1 and 0 not in channels:
+                return _open_list(series, "series", channels.pop(), like)
+            if not objects:
+                raise ValueError("Series must all be (steps, channels), with the same channels.")
+    if objects:
+        return _open_list(arrow.object_array(items), "objects", 1, like)
+    if all(issubclass(kind, int | float | np.number) for kind in types):
+        raise _not_rows((len(items),))
+    found = ", ".join(sorted(kind.__name__ for kind in types))
+    raise ValueError(
+        f"Cannot tell the distance between items of type {found}. Give a table, strings or rows "
+        "of numbers, or a function as the metric."
+    )
+
+
+def _open_list(items: Vector, kind: Kind, width: int, like: Schema | None) -> Source:
+    schema = Schema(kind, width) if like is None else schema_like(kind, width, like)
+    return ArraySource(items, schema)
+
+
+def _open_nothing(like: Schema | None) -> Source:
+    if like is None:
+        return ArraySource(np.empty((0, 1)), Schema("numbers"))
+    if like.kind in ("numbers", "sparse", "table"):
+        return open_array(np.empty((0, like.width)), NO_OPTIONS, like)
+    return _open_list(np.empty(0, object), like.kind, like.width, like)
+
+
+def _is_gap(item: Any) -> bool:
+    lost = isinstance(item, float | np.floating) and item != item
+    return item is None or bool(lost) or type(item).__name__ in ("NAType", "NaTType")
+
+
+def _strings(items: Any, types: set[type]) -> Vector | None:
+    if types == {str}:
+        return arrow.object_array(items)
+    if not all(isinstance(item, str) or _is_gap(item) for item in items):
+        return None
+    return arrow.object_array([None if _is_gap(item) else str(item) for item in items])
+
+
+def names_files(items: Any) -> bool:
+    """Whether a list holds only the names of files that exist."""
+    listed = isinstance(items, list | tuple) and len(items) > 0
+    return listed and all(isinstance(item, str) and os.path.isfile(item) for item in items)  # noqa: PTH113
+
+
+def _series(items: Any) -> Vector | None:
+    series = np.empty(len(items), object)
+    for row, item in enumerate(items):
+        try:
+            steps = np.asarray(item)
+            if steps.dtype.kind not in "biufO" or steps.ndim not in (1, 2):
+                return None
+            series[row] = steps if steps.dtype.char in "fd" else steps.astype(np.float64)
+        except (ValueError, TypeError):
+            return None
+        check_length(len(steps), row)
+    return series
+
+
+def _open_cells(cells: Matrix, options: Options, like: Schema | None) -> Source:
+    """A 2-D object array: numbers, unless some cells are strings, dates or the like."""
+    types = set(map(type, cells.flat))
+    typed = any(issubclass(kind, str) or hasattr(kind, "isoformat") for kind in types)
+    if not typed or cells.ndim != 2:
+        if any(kind.__name__ == "NAType" for kind in types):
+            cells = np.where(np.vectorize(_is_gap)(cells), None, cells)
+        return open_array(cells.astype(np.float64), options, like)
+    columns = [_column_of(column) for column in cells.T]
+    table = pa.table(columns, names=[str(at) for at in range(len(columns))])
+    return open_table(
+        Table([KeptPiece(table, NAME)], Origin(NAME, "array", named=False)), options, like
+    )
+
+
+def _column_of(values: Iterable[Any]) -> pa.Array:
+    return column_of([None if _is_gap(value) else value for value in values])
+
+
+def _is_table(X: Any, library: str) -> bool:
+    streams = hasattr(X, "__arrow_c_stream__") or hasattr(X, "__arrow_c_array__")
+    return library in ("pandas", "polars") or streams
+
+
+def _open_frames(
+    frames: Iterable[Any], options: Options, like: Schema | None, spool: Spool | None = None
+) -> Source:
+    pieces: list[Piece] = []
+    first = 0
+    for frame in frames:
+        table, origin = _arrow_table(frame, options.id if like is None else options.id or like.id)
+        piece = KeptPiece(table, NAME, spool and spool.keep(table, table.nbytes))
+        piece.first_row, first = first, first + table.num_rows
+        pieces.append(piece)
+    if not table.num_columns:
+        open_array(np.empty((first, 0)))
+    filled = [piece for piece in pieces if piece.n_rows] or pieces[:1]
+    return open_table(Table(filled, origin), options, like)
+
+
+def _arrow_table(frame: Any, id_name: object) -> tuple[pa.Table, Origin]:
+    libraries = {kind.__module__.partition(".")[0] for kind in type(frame).__mro__}
+    if "pandas" in libraries:
+        frame = frame if hasattr(frame, "columns") else _pandas_frame(frame)
+        if id_name is not None and id_name not in frame.columns and id_name in frame.index.names:
+            frame = frame.reset_index(id_name)
+        names = distinct_names(frame.columns)
+        table = pa.table([_from_pandas(column) for _, column in frame.items()], names=names)
+        numbered = list(frame.columns) == list(range(len(names)))
+        return table, Origin(NAME, "pandas", named=not numbered)
+    origin = Origin(NAME, "arrow")
+    if "polars" in libraries:
+        frame = frame.collect() if hasattr(frame, "collect") else frame
+        frame = (frame.to_frame() if hasattr(frame, "to_frame") else frame).to_arrow()
+        origin = replace(origin, container="polars")
+    if isinstance(frame, pa.Array | pa.ChunkedArray):
+        return pa.table({"0": frame}), replace(origin, named=False)
+    table = pa.table(frame)
+    return table.rename_columns(distinct_names(table.column_names)), origin
+
+
+def _pandas_frame(values: Any) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame(values)
+
+
+def _from_pandas(column: Any) -> pa.Array:
+    if column.dtype.kind == "c":
+        open_array(np.empty((0, 1), complex))
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return arrow.from_numpy(column.to_numpy())
+    with suppress(pa.ArrowException, TypeError, OverflowError, UnicodeError):
+        return pa.array(column, from_pandas=True)
+    return _column_of(column)
+
+
+class _DaskBlock:
+    """One block of a Dask array's rows. All share ``latest``, so one is held at a time."""
+
+    def __init__(self, block: Any, latest: dict[int, Matrix]) -> None:
+        self._block, self._latest = block, latest
+        self.shape, self.dtype = block.shape, block.dtype
+
+    def __getitem__(self, rows: slice | Indices) -> Matrix:
+        values = self._latest.get(id(self))
+        if values is None:
+            self._latest.clear()
+            values = self._latest[id(self)] = np.asarray(self._block.compute())
+        return values[rows].copy()
+
+
+def _open_dask(X: Any, options: Options, like: Schema | None) -> Source:
+    if not hasattr(X, "chunks"):
+        # Counting a frame's rows computes it, so keep what was computed.
+        return _open_frames((part.compute() for part in X.partitions), options, like, Spool())
+    if X.ndim < 2:
+        raise _not_rows(X.shape)
+    if np.isnan(X.shape).any():
+        X = X.copy().compute_chunk_sizes()
+    latest: dict[int, Matrix] = {}
+    blocks = [_DaskBlock(X.blocks[at], latest) for at in range(X.numblocks[0])]
+    return open_array(JoinedRows(blocks), options, like)

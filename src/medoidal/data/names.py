@@ -1,0 +1,73 @@
+"""Column names, matched across letter case and padding."""
+
+import operator
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from medoidal.data.options import Name
+from medoidal.data.plan import quoted
+
+SHOWN_NAMES = 12
+
+
+def fold(name: str) -> str:
+    """A name as lower-case words, so that ``customerID`` and ``Customer id`` are one."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.]", " ", unicodedata.normalize("NFKC", name))
+    return " ".join(spaced.casefold().split())
+
+
+def distinct_names(names: Iterable[object]) -> list[str]:
+    """A nameless column is called by its position, and a repeated name gets a number."""
+    seen: dict[str, int] = {}
+    for position, given in enumerate(names):
+        name = stem = str(given) or str(position)
+        while name in seen:
+            seen[stem] += 1
+            name = f"{stem} ({seen[stem]})"
+        seen[name] = 1
+    return list(seen)
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - SHOWN_NAMES} more" if len(names) > SHOWN_NAMES else ""
+    return ", ".join(map(quoted, names[:SHOWN_NAMES])) + more
+
+
+def _key(name: str) -> str:
+    return fold(name).replace(" ", "")
+
+
+class Names:
+    """The columns of one table."""
+
+    def __init__(self, names: Sequence[str], origin: str) -> None:
+        self.names, self.origin, self._exact = names, origin, set(names)
+
+    @cached_property
+    def _folded(self) -> dict[str, str | None]:
+        folded: dict[str, str | None] = {}
+        for name in self.names:
+            folded[_key(name)] = None if _key(name) in folded else name
+        return folded
+
+    def match(self, name: str | None) -> str | None:
+        """The column of this name, or the only one that is spelled nearly so."""
+        return name if name is None or name in self._exact else self._folded.get(_key(name))
+
+    def find(self, name: Name | None, option: str) -> str | None:
+        """The column that an option gives by name or position."""
+        if name is None:
+            return None
+        found = self.match(str(name))
+        if found is None and re.fullmatch(r"-?\d{1,9}", str(name)):
+            position = int(name) if isinstance(name, str) else operator.index(name)
+            found = self.names[position] if -len(self.names) <= position < len(self.names) else None
+        if found is None:
+            known = f"Its columns are {listed(self.names)}."
+            raise ValueError(f"{self.origin} has no column {quoted(name)} for --{option}. {known}")
+        return found
+
+    def find_all(self, names: Iterable[Name], option: str) -> list[str]:
+        return list(dict.fromkeys(str(self.find(name, option)) for name in names))

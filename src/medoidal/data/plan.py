@@ -1,0 +1,195 @@
+"""A table's columns as the objects that a model takes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from medoidal._limits import MAX_SERIES_LENGTH
+from medoidal._types import Column, Objects, Schema, Vector
+from medoidal.data import arrow, cells
+
+SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+
+
+@dataclass(frozen=True)
+class Field:
+    """A feature, the input column that holds it, and how its cells are spelled."""
+
+    name: str
+    column: Column
+    decimal: str = "."
+    unit: str = ""
+    day_first: bool = False
+
+
+class CellError(ValueError):
+    """A cell that does not fit its column. Whoever knows the file adds the place."""
+
+    def __init__(self, row: int, name: str, problem: str) -> None:
+        super().__init__(row, name, problem)
+        self.row, self.name, self.problem = row, name, problem
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to turn rows of a table into the objects that ``schema`` describes."""
+
+    schema: Schema
+    fields: tuple[Field, ...]
+    missing: tuple[str, ...] | None = None
+    typed_in: bool = False  # whether the cells come from a text file
+    fitted: bool = False  # whether a model has fixed the columns and their types
+
+    @property
+    def names(self) -> list[str]:
+        """The input columns that it needs."""
+        wanted = [*(field.name for field in self.fields), self.schema.id, self.schema.label]
+        return [name for name in dict.fromkeys(wanted) if name is not None]
+
+    @property
+    def listed(self) -> bool:
+        """Whether the features are one column of lists."""
+        return "list" in self.schema.reading and len(self.fields) == 1
+
+    def objects(self, table: pa.Table) -> Objects:
+        kind, first = self.schema.kind, self.fields[0]
+        if kind == "text":
+            return arrow.object_array(self._spelled(table[first.name], first).to_pylist())
+        if self.listed:
+            rows = self._lists(arrow.flat(table[first.name]), first.name)
+        elif kind == "table":
+            columns = [self._feature(table[field.name], field) for field in self.fields]
+            return pa.table(columns, names=[field.column.name for field in self.fields])
+        else:
+            rows = self._matrix(table.select([field.name for field in self.fields]))
+        if kind == "series" and rows.ndim == 2:
+            return arrow.object_array(rows.astype(np.float64))
+        return sparse.csr_array(rows) if kind == "sparse" else rows
+
+    def _matrix(self, table: pa.Table) -> Objects:
+        plain = all(arrow.is_number(kind) for kind in set(table.schema.types))
+        if plain and self.missing is None:
+            rows = arrow.to_matrix(table)
+            if not self.typed_in or not np.isinf(rows).any():
+                return rows
+        columns = map(self._feature, table.columns, self.fields)
+        numbers = [c.cast(pa.uint8()) if c.type == pa.bool_() else c for c in columns]
+        return arrow.to_matrix(pa.table(numbers, names=table.column_names))
+
+    def _spelled(self, values: pa.Array, field: Field) -> pa.Array:
+        values = arrow.flat(values)
+        try:
+            return values if arrow.is_text(values.type) else values.cast(pa.string())
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            raise CellError(0, field.name, f"cannot use values of type {values.type}.") from None
+
+    def _feature(self, values: pa.Array, field: Field) -> pa.Array:
+        values, wanted = arrow.flat(values), field.column.type
+        kind = values.type
+        if wanted in ("category", "ordered"):
+            return self._categories(values, field)
+        if wanted == "date" and (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
+            return values.cast(cells.STAMP, safe=False)
+        if kind == pa.bool_() and wanted != "date":
+            return values if wanted == "boolean" else values.cast(pa.uint8())
+        if wanted != "number":
+            return self._parsed(values, field)
+        if pa.types.is_duration(kind) or pa.types.is_time(kind):
+            ticks = values.cast(pa.int64() if kind.bit_width == 64 else pa.int32())
+            values = arrow.from_numpy(arrow.to_numpy(ticks) * SECONDS[kind.unit])
+        elif not arrow.is_number(kind):
+            values = self._parsed(values, field)
+        if self.missing:
+            codes = cells.parse_numbers(arrow.strings(self.missing)).drop_null()
+            coded = pc.is_in(values.cast(pa.float64(), safe=False), value_set=codes)
+            values = arrow.blank_out(values, coded)
+        if not pa.types.is_floating(values.type):
+            return values
+        values = values.cast(pa.float32()) if values.type == pa.float16() else values
+        if self.typed_in:
+            self._refuse(pc.is_inf(values), values, field, "is not a finite number")
+        return arrow.blank_out(values, pc.is_nan(values))
+
+    def _categories(self, values: pa.Array, field: Field) -> pa.Array:
+        coded = self._spelled(values, field).cast(pa.string()).dictionary_encode()
+        words = cells.tidy(coded.dictionary, cells.GAPS if self.missing is None else self.missing)
+        # A code is the same category whether it was saved as 3 or as 3.0.
+        if not field.column.levels:
+            words = pc.replace_substring_regex(words, r"^(-?\d+)\.0$", r"\1")
+        if pc.string_is_ascii(words).false_count:
+            words = pc.utf8_normalize(words, "NFC")
+        return words.take(coded.indices)
+
+    def _parsed(self, values: pa.Array, field: Field) -> pa.Array:
+        words = cells.tidy(self._spelled(values, field), cells.NUMBER_GAPS + (self.missing or ()))
+        if field.column.type == "date":
+            parsed = cells.parse_dates(words, field.day_first)
+        elif field.column.type == "boolean":
+            parsed = cells.parse_booleans(words)
+        else:
+            parsed = cells.parse_numbers(words, field.decimal, field.unit)
+        if parsed.null_count > words.null_count:
+            lost = pc.and_(parsed.is_null(), words.is_valid())
+            self._refuse(lost, words, field, f"is not a {field.column.type}")
+        return parsed
+
+    def _refuse(self, bad: pa.Array, values: pa.Array, field: Field, problem: str) -> None:
+        if not bad.true_count:
+            return
+        row = int(arrow.to_numpy(bad).argmax())
+        name = quoted(field.name) if " " in field.name else field.name
+        advice = f"leave the column out with --ignore {name}, or use --categorical {name}"
+        if self.fitted:
+            advice = "name it as a gap with --missing"
+        value = quoted(values[row].as_py())
+        raise CellError(row, field.name, f"{value} {problem}. Fix it, or {advice}.")
+
+    def _lists(self, values: pa.Array, name: str) -> Objects:
+        width = self.schema.width
+        if not arrow.is_list(values.type):
+            values = pa.nulls(len(values), pa.list_(pa.float64()))
+        lengths, items = _lengths(values), values.flatten()
+        if self.schema.kind == "series":
+            if lengths.max(initial=0) > MAX_SERIES_LENGTH:
+                problem = f"the series has more than {MAX_SERIES_LENGTH:,} steps, the limit."
+                raise CellError(int(lengths.argmax()), name, problem)
+            steps = self._steps(items, lengths, name).astype(np.float64)
+            return arrow.object_array(np.split(steps, np.cumsum(lengths))[:-1])
+        odd = (lengths != width) & (lengths != 0)
+        if odd.any() or arrow.is_list(items.type):
+            row = int(odd.argmax())
+            problem = f"the list has {lengths[row]} items, where {width} numbers were expected."
+            raise CellError(row, name, problem)
+        rows = _list_items(items).reshape(-1, width)
+        if len(rows) == len(values):
+            return rows
+        filled = np.full((len(values), width), np.nan, np.result_type(rows, np.float32))
+        filled[lengths > 0] = rows
+        return filled
+
+    def _steps(self, items: pa.Array, lengths: Vector, name: str) -> Vector:
+        nested = arrow.is_list(items.type)
+        channels = _lengths(items) if nested else np.ones(len(items))
+        if (odd := channels != self.schema.width).any():
+            row = int(np.searchsorted(np.cumsum(lengths), odd.argmax(), "right"))
+            raise CellError(row, name, f"every step must have {self.schema.width} channel(s).")
+        if nested:
+            return _list_items(items.flatten()).reshape(-1, self.schema.width)
+        return _list_items(items)
+
+
+def _lengths(lists: pa.Array) -> Vector:
+    return np.nan_to_num(arrow.to_numpy(pc.list_value_length(lists))).astype(np.int64)
+
+
+def _list_items(items: pa.Array) -> Vector:
+    return arrow.to_numpy(items if arrow.is_number(items.type) else items.cast(pa.float64()))
+
+
+def quoted(value: object) -> str:
+    """A user's value for a message: on one line, and not too long."""
+    text = str(value)
+    return '"' + repr(text if len(text) <= 60 else text[:57] + "...")[1:-1] + '"'

@@ -1,0 +1,183 @@
+"""The one way in: any input as a ``Source``."""
+
+import glob
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from medoidal._types import Schema
+from medoidal.data.arrays import ArraySource, open_array
+from medoidal.data.files import open_files
+from medoidal.data.memory import names_files, open_memory
+from medoidal.data.options import NO_OPTIONS, Name, Options
+from medoidal.data.source import Source
+from medoidal.data.tables import TableSource, open_table
+
+FEW_PATHS = 16  # of a list, to look for on disk
+LONGEST_PATH = 1024
+
+
+def read(
+    X: Any,
+    *,
+    id: Name | None = None,
+    label: Name | None = None,
+    columns: Sequence[Name] | None = None,
+    ignore: Sequence[Name] | None = None,
+    categorical: Sequence[Name] | None = None,
+    text: Name | None = None,
+    format: str | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    header: bool | None = None,
+    skip_rows: int | None = None,
+    decimal: str | None = None,
+    day_first: bool | None = None,
+    missing: Sequence[str] | None = None,
+    sheet: str | None = None,
+    like: Schema | None = None,
+    objects: bool = False,
+) -> Source:
+    """Open files or a table in memory as rows that can be read again, and give columns their roles.
+
+    A column is given by its name, or by its position from 0. Options that are not given are found
+    from the data, and where the data leaves one open, the error names it.
+
+    Parameters
+    ----------
+    X : path, list of paths, array, sparse matrix, table or list
+        A file, folder, glob or ``"-"`` for standard input; or anything that ``fit`` takes.
+    id : str or int, optional
+        The column that names each row. It is no feature, and is written out as it came in.
+    label : str or int, optional
+        The column of true classes, or that array of an ``.npz`` file. It never reaches a fit. For
+        a folder of documents, ``"suffix"`` or ``"folder"``.
+    columns : list of str or int, optional
+        The features. By default, all columns but row counters, identifiers and free text.
+    ignore : list of str or int, optional
+        Columns to leave out.
+    categorical : list of str or int, optional
+        Columns to take as categories, whatever they look like.
+    text : str or int, optional
+        A column of strings or documents that is the only feature.
+    format : str, optional
+        ``"csv"``, ``"parquet"``, ``"jsonl"``, ``"xlsx"``, ``"arff"``, ``"npy"``, ``"npz"``,
+        ``"lines"`` (a string a line), ``"series"`` (a series a line) or ``"documents"`` (a string
+        a file).
+    encoding : str, optional
+        Needed for text that is not UTF-8, UTF-16 or Windows-1252.
+    delimiter : str, optional
+        One character, or ``"tab"``. A space stands for any run of spaces and tabs.
+    header : bool, optional
+        Whether a row names the columns.
+    skip_rows : int, optional
+        Lines to pass over at the top of each file.
+    decimal : {".", ","}, optional
+        The decimal mark. The other is taken to separate thousands.
+    day_first : bool, optional
+        Whether ``01/02/2024`` is in February.
+    missing : list of str, optional
+        The values that mean a gap, such as ``"-999"``. Among categories they replace the usual
+        ones, so ``missing=[]`` keeps ``NA`` as a category.
+    sheet : str, optional
+        The sheet of a workbook.
+    like : Schema, optional
+        A fitted model's schema, whose columns are then looked for and read as it read them.
+    objects : bool, default False
+        Take a list of anything else as Python objects, for a callable metric.
+
+    Returns
+    -------
+    Source
+        Every estimator takes it as ``X``. Its ``schema`` says what was used and what left out.
+
+    Examples
+    --------
+    >>> source = read("examples/penguins.csv", label="species", ignore=["year"])
+    >>> source.n_rows, source.schema.kind, source.schema.width
+    (344, 'table', 6)
+    """
+    options = Options.of(
+        id=id,
+        label=label,
+        columns=columns,
+        ignore=ignore,
+        categorical=categorical,
+        text=text,
+        format=format,
+        encoding=encoding,
+        delimiter=delimiter,
+        header=header,
+        skip_rows=skip_rows,
+        decimal=decimal,
+        day_first=day_first,
+        missing=missing,
+        sheet=sheet,
+    )
+    return _open([Path(item) for item in X] if _are_paths(X) else X, options, like, objects)
+
+
+def as_source(X: Any, like: Schema | None = None, objects: bool = False) -> Source:
+    """What an estimator was given as a source. A list of strings is never opened as files."""
+    # For a model of strings, a word or two may be the name of a file by chance.
+    if names_files(X) and (like is None or like.kind != "text" or all("." in name for name in X)):
+        raise ValueError(
+            "X is a list of the names of files. To cluster what is in them, pass medoidal.read(X)."
+        )
+    return _open(X, NO_OPTIONS, like, objects)
+
+
+def _are_paths(X: Any) -> bool:
+    """Whether a list names files. One that does is enough, so that a misspelt one is an error."""
+    if not isinstance(X, list | tuple) or not all(isinstance(v, str | os.PathLike) for v in X):
+        return False
+    return names_files(X) or any(map(_is_path, X[:FEW_PATHS]))
+
+
+def _is_path(item: str | os.PathLike[str]) -> bool:
+    if not isinstance(item, str):
+        return True
+    spelled = (
+        len(item) < LONGEST_PATH and item.isprintable() and re.search(r"\w[./]\w|\*\.|\w/", item)
+    )
+    return bool(spelled) and next(glob.iglob(item), None) is not None  # noqa: PTH207
+
+
+def _open(X: Any, options: Options, like: Schema | None, objects: bool) -> Source:
+    if like is not None and options.missing is None and "missing" in like.reading:
+        options = replace(options, missing=tuple(like.reading["missing"]))
+    if isinstance(X, Source):
+        return _reopened(X, options, like)
+    if isinstance(X, str | os.PathLike):
+        return open_files([Path(X)], options, like)
+    if isinstance(X, list | tuple) and X and all(isinstance(item, os.PathLike) for item in X):
+        return open_files([Path(item) for item in X], options, like)
+    return open_memory(X, options, like, objects)
+
+
+def _reopened(source: Source, options: Options, like: Schema | None) -> Source:
+    """The same rows, with other roles or as a model's kind, where they are not so already."""
+    own = source.schema
+    same = like is None or (own.kind, own.width, own.columns) == (
+        like.kind,
+        like.width,
+        like.columns,
+    )
+    if same and not options.gives_roles:
+        return source
+    if isinstance(source, TableSource):
+        given = {key: value for key, value in vars(options).items() if value not in (None, ())}
+        # Roles that were given before still hold, but a model chooses its own features.
+        kept = (
+            {"columns": (), "text": None} if options.gives_roles or (like and like.columns) else {}
+        )
+        return open_table(source.table, replace(source.options, **kept | given), like)
+    if isinstance(source, ArraySource):
+        rows = source.rows
+        if rows.dtype == object:
+            return open_memory(rows, options, like, own.kind == "objects")
+        return open_array(rows, options, like, source.beside, source.paths)
+    raise ValueError("This source does not hold the columns that are asked for.")

@@ -1,0 +1,164 @@
+"""What a sample of a column holds: numbers, dates, booleans, words or lists."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from medoidal._types import Column
+from medoidal.data import arrow, cells
+from medoidal.data.options import Options
+from medoidal.data.plan import Field, quoted
+
+Content = Literal["number", "date", "boolean", "category", "ordered", "list", "empty", "other"]
+
+PROBE = 24  # cells that are tried one by one before a whole column is
+FEW_CODES = 12  # as in "1", "2", "3", "4+": so few numbers beside a word that recurs are categories
+RECURS = 3
+MANY_WORDS = 20  # more different words than this among numbers are no slips, but codes
+
+
+@dataclass(frozen=True)
+class Look:
+    """A sampled column. ``readings`` are the spellings that fit it best, the usual one first."""
+
+    name: str
+    content: Content
+    values: pa.Array  # without gaps, and parsed where they are numbers
+    words: pa.Array | None = None  # the cells as they were typed
+    readings: tuple[str | bool, ...] = ()  # decimal marks, or whether the day comes first
+    doubt: str = ""  # a cell whose value depends on which reading is right
+    unit: str = ""
+    levels: tuple[str, ...] = ()
+
+
+def look_at(name: str, column: pa.ChunkedArray, options: Options) -> Look:
+    kind, values = column.type, arrow.flat(column).drop_null()
+    if pa.types.is_dictionary(kind) and kind.ordered:
+        levels = (chunk.dictionary.cast(pa.string()).to_pylist() for chunk in column.chunks)
+        names = dict.fromkeys(level.strip(cells.PADDING) for part in levels for level in part)
+        return Look(name, "ordered", values, levels=tuple(names))
+    if pa.types.is_dictionary(kind):
+        return Look(name, "category", values.cast(pa.string()))
+    if arrow.is_text(kind):
+        return _look_at_words(name, values, options)
+    return Look(name, _content_of(kind), values)
+
+
+def _content_of(kind: pa.DataType) -> Content:
+    types = pa.types
+    if arrow.is_number(kind) or types.is_decimal(kind):
+        return "number"
+    if types.is_timestamp(kind) or types.is_date(kind):
+        return "date"
+    if types.is_duration(kind) or types.is_time(kind):
+        return "number"
+    if arrow.is_list(kind):
+        item = kind.value_type.value_type if arrow.is_list(kind.value_type) else kind.value_type
+        return "list" if arrow.is_number(item) or item == pa.bool_() else "other"
+    return "boolean" if kind == pa.bool_() else "empty" if kind == pa.null() else "other"
+
+
+def _look_at_words(name: str, typed: pa.Array, options: Options) -> Look:
+    if typed.nbytes > 256 * len(typed) and len(typed) and _shortest(typed) > 256:
+        return Look(name, "category", typed, typed)  # documents, too long to be anything else
+    words = cells.tidy(typed, cells.NUMBER_GAPS + (options.missing or ())).drop_null()
+    if len(words):
+        if cells.among(words, ("true", "false")).true_count == len(words):
+            return Look(name, "boolean", words, words)
+        if pc.match_substring_regex(words, r"\p{Nd}").true_count * 2 >= len(words):
+            found = _as_numbers(name, words, options) or _as_dates(name, words, options)
+            if found:
+                return found
+    kept = cells.tidy(typed, cells.GAPS if options.missing is None else options.missing).drop_null()
+    return Look(name, "category" if len(kept) else "empty", kept, kept)
+
+
+def _shortest(words: pa.Array) -> int:
+    return int(pc.min(pc.binary_length(words)).as_py())
+
+
+def _probe(words: pa.Array) -> list[str]:
+    return [words[row].as_py() for row in range(0, len(words), -(-len(words) // PROBE))]
+
+
+def _as_numbers(name: str, words: pa.Array, options: Options) -> Look | None:
+    parsed, unit = cells.parse_numbers(words), ""
+    if parsed.null_count:
+        units = Counter(filter(None, map(cells.unit_of, _probe(words)))).most_common(1)
+        unit = units[0][0] if units and units[0][1] * 2 > min(PROBE // 2, len(words)) else ""
+    marks = [options.decimal] if options.decimal else [".", ","]
+    if not options.decimal and not pc.match_substring_regex(words, "[.,]").true_count:
+        tries = {".": cells.parse_numbers(words, ".", unit) if unit else parsed}
+        tries[","] = tries["."]
+    else:
+        tries = {mark: cells.parse_numbers(words, mark, unit) for mark in marks}
+    fewest = min(values.null_count for values in tries.values())
+    best = tuple(mark for mark in marks if tries[mark].null_count == fewest)
+    values = tries[best[0]]
+    if fewest and not _are_slips(words.filter(values.is_null()), values.drop_null()):
+        return None
+    differ = words.filter(pc.not_equal(values, tries[best[-1]]))
+    doubt = differ[0].as_py() if len(differ) and len(best) > 1 else ""
+    return Look(name, "number", values.drop_null(), words, best, doubt, unit)
+
+
+def _are_slips(strays: pa.Array, numbers: pa.Array) -> bool:
+    """Whether the words among some numbers are mistakes, rather than values of their own."""
+    if len(strays) > len(numbers):
+        return False
+    counts = strays.value_counts().field("counts").to_pylist()
+    if len(counts) > MANY_WORDS and len(strays) * 10 > len(numbers):
+        return False
+    common = min(counts) >= max(RECURS, len(numbers) / 100)
+    return not (common and len(numbers.unique()) <= FEW_CODES)
+
+
+def _as_dates(name: str, words: pa.Array, options: Options) -> Look | None:
+    orders = [False, True] if options.day_first is None else [options.day_first]
+    probe = _probe(words)
+    dated = [
+        any(cells.microseconds(c, order) is not None for order in (False, True)) for c in probe
+    ]
+    if sum(dated) * 2 <= len(probe):
+        return None
+    tries = {order: cells.parse_dates(words, order) for order in orders}
+    fewest = min(values.null_count for values in tries.values())
+    best = tuple(order for order in orders if tries[order].null_count == fewest)
+    differ = words.filter(pc.not_equal(tries[best[0]], tries[best[-1]]))
+    doubt = differ[0].as_py() if len(differ) else ""
+    return Look(name, "date", tries[best[0]].drop_null(), words, best, doubt)
+
+
+class Habits:
+    """How a table spells numbers and dates, for the columns whose own cells leave it open."""
+
+    def __init__(self, looks: list[Look], origin: str, remembered: dict[str, object]) -> None:
+        self.origin, self.remembered = origin, remembered
+        self.shown = {look.readings[0] for look in looks if len(look.readings) == 1}
+
+    def field(self, look: Look, column: Column, delimiter: str | None) -> Field:
+        if column.type == "date" and look.content == "date" and look.readings:
+            order = self._settle(look, "day_first")
+            if order is None and look.doubt:
+                advice = "Say which with --day-first or --no-day-first (day_first= in Python)"
+                self._refuse(look, f"could have the day or the month first. {advice}")
+            return Field(look.name, column, day_first=bool(order))
+        if column.type != "number" or look.content != "number" or not look.readings:
+            return Field(look.name, column)
+        mark = self._settle(look, "decimal")
+        # Those who write decimal commas separate fields with semicolons, and never with commas.
+        usual = delimiter == "," or (delimiter != ";" and "," not in look.doubt)
+        if mark is None and look.doubt and not usual:
+            self._refuse(look, 'could be a decimal or thousands. Give --decimal "." or ","')
+        return Field(look.name, column, str(mark or "."), look.unit)
+
+    def _settle(self, look: Look, habit: str) -> object:
+        fitting = look.readings if len(look.readings) == 1 else self.shown & set(look.readings)
+        return next(iter(fitting)) if len(fitting) == 1 else self.remembered.get(habit)
+
+    def _refuse(self, look: Look, problem: str) -> None:
+        place = f"{self.origin}, column {quoted(look.name)}"
+        raise ValueError(f"{place}: {quoted(look.doubt)} {problem}.")

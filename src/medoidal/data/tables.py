@@ -1,0 +1,301 @@
+"""A table of any origin as a source."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from medoidal._parallel import Workers
+from medoidal._types import Batch, Indices, Matrix, Schema, count, join, take
+from medoidal.data import arrow
+from medoidal.data.matching import match_roles
+from medoidal.data.options import Options
+from medoidal.data.pieces import Piece, no_rows
+from medoidal.data.plan import CellError, Plan, quoted
+from medoidal.data.roles import Origin, find_roles
+from medoidal.data.source import Source
+from medoidal.data.spool import Kept, Spool
+
+# Types and roles come from runs of rows all over a table, since most files are sorted.
+SAMPLE_RUNS = 8
+SAMPLE_ROWS = 4096
+SAMPLE_CELLS = 200_000
+SHORTEST_RUN = 64
+SECOND_LOOKS = 20  # times that a late cell may change what the sample suggested
+MOST_THREADS = 4  # each holds a few pieces, and more would mostly wait for the file
+
+
+def readers() -> Workers:
+    return Workers(min(MOST_THREADS, pa.cpu_count()))
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows before their columns have roles."""
+
+    pieces: Sequence[Piece]
+    origin: Origin
+    paths: tuple[Path, ...] = ()
+
+
+class PlacedError(ValueError):
+    """A cell that does not fit, with the rows from it onwards."""
+
+    rows: pa.Table | None = None
+
+
+def open_table(table: Table, options: Options, like: Schema | None) -> "TableSource":
+    columns = _common_schema(table.pieces)
+    sample, complete = _sample(table.pieces, columns)
+
+    def plan_for(rows: pa.Table) -> Plan:
+        if like is None:
+            return find_roles(rows, complete, table.origin, options)
+        return match_roles(rows, complete, table.origin, options, like)
+
+    plan = plan_for(sample)
+    counted = all(piece.n_rows is not None for piece in table.pieces)
+    if counted and (not table.origin.typed_in or plan.schema.kind == "text"):
+        return TableSource(table, options, columns, plan)
+    for _ in range(SECOND_LOOKS):
+        try:
+            return TableSource(table, options, columns, plan, spooled=True)
+        except PlacedError as error:
+            sample = pa.concat_tables([sample, error.rows])
+            former, plan = plan, plan_for(sample)
+            if (plan.fields, plan.schema.kind) == (former.fields, former.schema.kind):
+                raise ValueError(str(error)) from None
+    return TableSource(table, options, columns, plan, spooled=True)
+
+
+def _common_schema(pieces: Sequence[Piece]) -> pa.Schema:
+    """Every column of any piece, in a type that holds all its values."""
+    if all(piece.schema == pieces[0].schema for piece in pieces[1:]):
+        return pieces[0].schema
+    fields: dict[str, pa.Field] = {}
+    for piece in pieces:
+        for field in piece.schema:
+            known = fields.setdefault(field.name, field)
+            if known.type != field.type:
+                try:
+                    both = [pa.schema([known]), pa.schema([field])]
+                    fields[field.name] = pa.unify_schemas(both, promote_options="permissive")[0]
+                except (pa.ArrowInvalid, pa.ArrowTypeError):
+                    fields[field.name] = pa.field(field.name, pa.string())
+    return pa.schema(fields.values())
+
+
+def _conform(table: pa.Table, piece: Piece, columns: pa.Schema, names: Sequence[str]) -> pa.Table:
+    if piece.schema == columns:
+        return table
+    arrays, present = [], set(table.column_names)
+    for name in names:
+        kind = columns.field(name).type
+        try:
+            if name not in present:
+                arrays.append(pa.nulls(table.num_rows, kind))
+            elif piece.schema.field(name).type == kind:
+                arrays.append(table[name])
+            else:
+                arrays.append(table[name].cast(kind, safe=False))
+        except pa.ArrowException:
+            problem = f"holds {table[name].type}, unlike the rows elsewhere"
+            raise ValueError(f"{piece.place(0)}: column {quoted(name)} {problem}.") from None
+    return pa.table(arrays, names=list(names))
+
+
+def _sample(pieces: Sequence[Piece], columns: pa.Schema) -> tuple[pa.Table, bool]:
+    """Some rows, and whether they are all there are."""
+    wanted = max(2 * SHORTEST_RUN, min(SAMPLE_ROWS, SAMPLE_CELLS // max(1, len(columns))))
+    runs = min(SAMPLE_RUNS, wanted // SHORTEST_RUN)
+    chosen = [pieces[at] for at in np.unique(np.linspace(0, len(pieces) - 1, runs).astype(int))]
+    share, parts = wanted // len(chosen), []
+    for piece in chosen:
+        each = runs // len(chosen) if piece.seekable and (piece.n_rows or 0) > share else 1
+        last = max(0, (piece.n_rows or 0) - share // each)
+        for start in np.linspace(0, last, each).astype(int).tolist():
+            rows = piece.glance(start, share // each)
+            parts.append(_conform(rows, piece, columns, columns.names))
+    sample = pa.concat_tables(parts) if len(parts) > 1 else parts[0]
+    counts = [piece.n_rows for piece in pieces]
+    return sample, None not in counts and sum(filter(None, counts)) == sample.num_rows
+
+
+class TableSource(Source):
+    """Pieces of a table, converted as they are read or, if ``spooled``, once and for all."""
+
+    def __init__(
+        self, table: Table, options: Options, columns: pa.Schema, plan: Plan, spooled: bool = False
+    ) -> None:
+        self.table, self.paths, self.schema = table, table.paths, plan.schema
+        self.options, self._columns, self._plan = options, columns, plan
+        self._spooled: list[list[Kept]] | None = None
+        self._dtype: np.dtype[np.generic] | None = None
+        if spooled:
+            results = list(readers().map(partial(self._spool, Spool()), table.pieces))
+            self._spooled = [kept for kept, _ in results]
+            dtypes = {dtype for _, dtypes in results for dtype in dtypes}
+            self._dtype = np.result_type(*dtypes) if dtypes else None
+        self._starts = np.cumsum([0, *(piece.n_rows or 0 for piece in table.pieces)])
+        self.n_rows = int(self._starts[-1])
+
+    def _spool(self, spool: Spool, piece: Piece) -> tuple[list[Kept], set[str]]:
+        kept, dtypes, total = [], set(), 0
+        for rows in self._read(piece, 0, whole=False):
+            batch = self._convert(rows, piece, range(total, total + rows.num_rows), whole=False)
+            if self.schema.kind == "numbers":
+                batch = replace(batch, objects=_narrowed(batch.objects))
+                dtypes.add(batch.objects.dtype.str)
+            kept.append(spool.keep(batch, rows.nbytes))
+            total += rows.num_rows
+        piece.n_rows = total
+        return kept, dtypes
+
+    def _read(self, piece: Piece, start: int, whole: bool) -> Iterator[pa.Table]:
+        names = self._columns.names if whole else self._plan.names
+        present = set(piece.schema.names)
+        # A piece that has none of the columns must still give its number of rows.
+        own = [name for name in names if name in present] or piece.schema.names[:1]
+        tables = piece.tables(own, start) if whole else piece.features(self._plan, own, start)
+        return (_conform(table, piece, self._columns, names) for table in tables)
+
+    def _convert(
+        self, rows: pa.Table, piece: Piece, numbers: Sequence[int] | Indices, whole: bool
+    ) -> Batch:
+        try:
+            objects = self._plan.objects(rows)
+        except CellError as error:
+            row = int(numbers[error.row])
+            placed = PlacedError(
+                f"{piece.place(row)}, column {quoted(error.name)}: {error.problem}"
+            )
+            if self.table.origin.typed_in:
+                near = piece.glance(row, SHORTEST_RUN)
+                placed.rows = _conform(near, piece, self._columns, self._columns.names)
+            raise placed from None
+        roles = (self.schema.id, self.schema.label)
+        ids, truth = (None if name is None else arrow.flat(rows[name]) for name in roles)
+        return Batch(0, objects, ids, truth, rows if whole else None)
+
+    def _stretches(self, at: int, start: int, stop: int, whole: bool) -> Iterator[Batch]:
+        """Rows ``start`` to ``stop`` of one piece."""
+        piece = self.table.pieces[at]
+        if self._spooled is not None and not whole:
+            for kept in self._spooled[at]:
+                batch = kept.load()
+                if start < count(batch.objects) and stop > 0:
+                    yield _sliced(batch, max(0, start), stop)
+                start, stop = start - count(batch.objects), stop - count(batch.objects)
+            return
+        for rows in self._read(piece, start, whole):
+            yield self._convert(rows.slice(0, stop - start), piece, range(start, stop), whole)
+            start += rows.num_rows
+            if start >= stop:
+                return
+        raise ValueError(f"{piece.origin} is damaged, or changed while it was being read.")
+
+    def batches(
+        self, size: int, start: int = 0, stop: int | None = None, *, whole: bool = False
+    ) -> Iterator[Batch]:
+        stop = self.n_rows if stop is None else min(stop, self.n_rows)
+        stretches = (
+            batch
+            for at, (first, last) in enumerate(pairwise(self._starts.tolist()))
+            if max(first, start) < min(last, stop)
+            for batch in self._stretches(at, max(0, start - first), min(last, stop) - first, whole)
+        )
+        for number, parts in enumerate(_grouped(stretches, size)):
+            yield self._joined(parts, start + number * size)
+
+    def take(self, rows: Indices, *, whole: bool = False) -> Batch:
+        parts: list[Batch] = []
+        for at, (first, last) in enumerate(pairwise(np.searchsorted(rows, self._starts))):
+            if first < last:
+                parts += self._picked(at, np.asarray(rows[first:last]) - self._starts[at], whole)
+        if not parts:
+            parts = [self._convert(no_rows(self._columns), self.table.pieces[0], (), whole)]
+        return self._joined(parts, int(rows[0]) if len(rows) else 0)
+
+    def _picked(self, at: int, rows: Indices, whole: bool) -> Iterator[Batch]:
+        piece, spooled = self.table.pieces[at], self._spooled is not None and not whole
+        start, stop = int(rows[0]), int(rows[-1]) + 1
+        read = (
+            self._stretches(at, start, stop, whole) if spooled else self._read(piece, start, whole)
+        )
+        for part in read:
+            end = start + count(part.objects if spooled else part)
+            numbers = rows[np.searchsorted(rows, start) : np.searchsorted(rows, end)]
+            positions = arrow.from_numpy(numbers - start)
+            if len(numbers) and spooled:
+                table = self.schema.kind == "table"
+                objects = take(part.objects, positions if table else numbers - start)
+                ids, truth = (c if c is None else c.take(positions) for c in (part.ids, part.truth))
+                yield Batch(0, objects, ids, truth)
+            elif len(numbers):
+                yield self._convert(part.take(positions), piece, numbers, whole)
+            start = end
+            if start >= stop:
+                return
+        raise ValueError(f"{piece.origin} is damaged, or changed while it was being read.")
+
+    def _joined(self, parts: list[Batch], start: int) -> Batch:
+        first = parts[0]
+        objects = first.objects if len(parts) == 1 else join([part.objects for part in parts])
+        if self._dtype is not None:
+            objects = objects.astype(self._dtype, copy=False)
+        ids = None if first.ids is None else pa.concat_arrays([part.ids for part in parts])
+        truth = None if first.truth is None else pa.concat_arrays([part.truth for part in parts])
+        whole = None if first.whole is None else pa.concat_tables([part.whole for part in parts])
+        return Batch(start, objects, ids, truth, whole)
+
+    def portable(self, start: int, stop: int) -> Source | None:
+        first = int(np.searchsorted(self._starts, start, "right")) - 1
+        last = int(np.searchsorted(self._starts, min(stop, self.n_rows)))
+        pieces = [piece.portable() for piece in self.table.pieces[first:last]]
+        if not pieces or None in pieces:
+            return None
+        table = Table(list(filter(None, pieces)), self.table.origin)
+        source = TableSource(table, self.options, self._columns, self._plan)
+        source._starts += self._starts[first]
+        source.n_rows, source._dtype = self.n_rows, self._dtype
+        return source
+
+
+def _sliced(batch: Batch, start: int, stop: int) -> Batch:
+    parts = (batch.ids, batch.truth, batch.whole)
+    ids, truth, whole = (None if part is None else part[start:stop] for part in parts)
+    return Batch(0, batch.objects[start:stop], ids, truth, whole)
+
+
+def _grouped(batches: Iterable[Batch], size: int) -> Iterator[list[Batch]]:
+    """Slices of batches, in groups of exactly ``size`` rows but for the last."""
+    group: list[Batch] = []
+    room = size
+    for batch in batches:
+        start, total = 0, count(batch.objects)
+        while start < total:
+            stop = min(total, start + room)
+            group.append(_sliced(batch, start, stop))
+            room, start = room - (stop - start), stop
+            if not room:
+                yield group
+                group, room = [], size
+    if group:
+        yield group
+
+
+def _narrowed(rows: Matrix) -> Matrix:
+    """The same values in the smallest type that holds them exactly: pixels take an eighth."""
+    for dtype in (np.uint8, np.int16, np.float32):
+        with np.errstate(invalid="ignore", over="ignore"):
+            for part in (rows[:16], rows):
+                narrow = part.astype(dtype)
+                if not np.array_equal(narrow, part, equal_nan=dtype is np.float32):
+                    break
+            else:
+                return narrow
+    return rows

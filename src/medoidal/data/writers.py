@@ -1,0 +1,162 @@
+"""Results as CSV or Parquet, written whole or not at all."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO, Protocol
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from medoidal._files import whole_file
+from medoidal.data import arrow
+from medoidal.data.given import plain
+
+DELIMITERS = {".csv": ",", ".tsv": "\t"}
+GROUP_BYTES = 8 << 20  # of a Parquet row group before encoding: flat memory, yet few groups
+_FORMULA = r"^\s*[-=+@]"
+_NUMBER = r"^\s*[-+]([\d.,]*\d[.,]?([eE][-+]?\d+)?%?)?\s*$"
+
+
+class Output(Protocol):
+    """Takes the tables of one result, in order."""
+
+    @property
+    def prepare(self) -> Callable[[pa.Table], Any]:
+        """The costly half of writing. It can be pickled, and run on any thread."""
+
+    def write(self, prepared: Any) -> None:
+        """Append what ``prepare`` gave, or a table that has not been through it."""
+
+
+def check_output(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> None:
+    """Refuse a path that ``open_output`` cannot write, or that is one of the inputs."""
+    target = Path(path)
+    if os.fspath(path) == "-":
+        return
+    if target.exists() and any(target.samefile(given) for given in inputs if given.exists()):
+        raise ValueError(f"{path} is also an input. Write to another file.")
+    if target.suffix.lower() not in (*DELIMITERS, ".parquet") and not target.is_char_device():
+        raise ValueError(f"Cannot write {path}: end its name with .csv, .tsv or .parquet.")
+
+
+@contextmanager
+def open_output(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Iterator[Output]:
+    """Write to a ``.csv``, ``.tsv`` or ``.parquet`` file, or to standard output for ``"-"``."""
+    check_output(path, inputs)
+    suffix = Path(path).suffix.lower()
+    if os.fspath(path) == "-":
+        sys.stdout.flush()
+        yield CsvOutput(sys.stdout.buffer, ",")
+        sys.stdout.buffer.flush()
+    elif suffix == ".parquet":
+        with whole_file(path) as stream:
+            output = ParquetOutput(stream)
+            try:
+                yield output
+                output.flush()
+            finally:
+                output.close()
+    else:
+        with whole_file(path) as stream:
+            yield CsvOutput(stream, DELIMITERS.get(suffix, ","))
+
+
+@dataclass(frozen=True)
+class CsvRows:
+    names: list[str]
+    data: pa.Buffer
+
+
+class CsvOutput:
+    def __init__(self, stream: BinaryIO, delimiter: str) -> None:
+        self.prepare: Callable[[pa.Table], Any] = partial(_csv_rows, delimiter=delimiter)
+        self._stream, self._started = stream, False
+
+    def write(self, prepared: Any) -> None:
+        rows = self.prepare(prepared) if isinstance(prepared, pa.Table) else prepared
+        if not self._started:
+            names = pa.table([arrow.strings([name]) for name in rows.names], names=rows.names)
+            self._stream.write(self.prepare(names).data)
+            self._started = True
+        self._stream.write(rows.data)
+
+
+def _csv_rows(table: pa.Table, delimiter: str) -> CsvRows:
+    """Arrow's own writer quotes either every string or none."""
+    cells = [_cells(arrow.flat(column), delimiter) for column in table.columns]
+    gap = '""' if len(cells) == 1 else ""  # an empty line would be no row
+    join = partial(pc.binary_join_element_wise, null_handling="replace", null_replacement=gap)
+    cells[-1] = join(cells[-1], arrow.scalar(""), arrow.scalar("\n"))
+    return CsvRows(table.column_names, arrow.joined_bytes(join(*cells, arrow.scalar(delimiter))))
+
+
+def _cells(column: pa.Array, delimiter: str) -> pa.Array:
+    kind = column.type
+    if pa.types.is_floating(kind):
+        column = arrow.blank_out(column, pc.is_nan(column))
+    if arrow.is_number(kind) or kind == pa.bool_() or pa.types.is_decimal(kind):
+        return column.cast(pa.string())
+    if pa.types.is_timestamp(kind):
+        return pc.replace_substring_regex(column.cast(pa.string()), r"\.0+($|[-+Z])", r"\1")
+    try:
+        words = column.cast(pa.string())
+    except pa.ArrowException:
+        values = column.to_pylist()
+        words = arrow.strings([v if v is None else json.dumps(plain(v)) for v in values])
+    # Most columns hold none of these characters, which one pass over their bytes shows.
+    held = arrow.joined_bytes(words).to_pybytes()
+    if any(mark in held for mark in b"-=+@"):
+        runs = pc.match_substring_regex(words, _FORMULA)
+        if runs.true_count:
+            runs = pc.and_not(runs, pc.match_substring_regex(words, _NUMBER))
+            words = pc.if_else(runs, pc.utf8_replace_slice(words, 0, 0, "'"), words)
+    # Where a spreadsheet splits on semicolons or tabs, what follows one starts a cell.
+    if any(mark in held for mark in f'"\r\n;\t{delimiter}'.encode()):
+        needs = pc.match_substring_regex(words, rf'["\r\n{delimiter}]|[;\t]\s*[-=+@]')
+        quote, doubled = arrow.scalar('"'), pc.replace_substring(words, '"', '""')
+        words = pc.if_else(needs, pc.binary_join_element_wise(quote, quote, doubled), words)
+    return words
+
+
+def _unchanged(table: pa.Table) -> pa.Table:
+    return table
+
+
+class ParquetOutput:
+    def __init__(self, stream: BinaryIO) -> None:
+        self.prepare: Callable[[pa.Table], Any] = _unchanged
+        self._stream, self._waiting_bytes = stream, 0
+        self._waiting: list[pa.Table] = []
+        self._writer: Any = None
+
+    def write(self, prepared: Any) -> None:
+        self._waiting.append(prepared)
+        self._waiting_bytes += prepared.nbytes
+        if self._waiting_bytes >= GROUP_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        import pyarrow.parquet as pq
+
+        tables, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        if self._writer is None:
+            schema = pa.schema([])
+            if tables:
+                schema = pa.unify_schemas([t.schema for t in tables], promote_options="permissive")
+            # Looking for repeats among row numbers and distances would take most of the time.
+            repeats = [f.name for f in schema if f.name == "cluster" or not arrow.is_number(f.type)]
+            self._writer = pq.ParquetWriter(self._stream, schema, use_dictionary=repeats)
+        if tables:
+            schema = self._writer.schema
+            alike = [table if table.schema == schema else table.cast(schema) for table in tables]
+            self._writer.write_table(pa.concat_tables(alike))
+
+    def close(self) -> None:
+        if self._writer is not None:
+            self._writer.close()
