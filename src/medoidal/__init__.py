@@ -1,1 +1,37 @@
 """Cluster data too large for memory, under any distance."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from medoidal._names import ESTIMATORS
+
+if TYPE_CHECKING:
+    from medoidal import evaluation as evaluation
+    from medoidal.data import read as read
+    from medoidal.estimators.immfc import IMMFC as IMMFC
+    from medoidal.estimators.kmedoids import KMedoids as KMedoids
+    from medoidal.estimators.published import PFC as PFC
+    from medoidal.estimators.storage import load as load
+
+__version__ = "0.1.0"
+
+# Importing scikit-learn takes a second, so each name is loaded on first use.
+_MODULES = {
+    **{name: f"estimators.{module}" for name, module in ESTIMATORS.values()},
+    "load": "estimators.storage",
+    "read": "data",
+}
+_SUBMODULES = ("evaluation", "plot")
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"medoidal.{name}")
+    if name not in _MODULES:
+        raise AttributeError(f"module 'medoidal' has no attribute {name!r}")
+    return getattr(import_module(f"medoidal.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBMODULES, "__version__"]

@@ -1,0 +1,112 @@
+"""A bounded, ordered map, on threads or on any ``Executor``."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Tasks in flight for each worker: enough that none waits, few enough to keep memory flat.
+TASKS_PER_WORKER = 2
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where work runs. Results always come back in the order of the items."""
+
+    threads: int = 1
+    executor: Executor | None = None
+    slots: int = 1  # how many tasks the executor runs at once
+    verbose: bool = False  # whether passes over a source show their progress
+
+    @classmethod
+    def of(cls, n_jobs: int | None, executor: Any = None, verbose: bool = False) -> "Workers":
+        """Follow ``n_jobs``: None and -1 mean all cores, -2 all but one, and so on."""
+        threads = n_jobs if n_jobs and n_jobs > 0 else max(1, _cores() + 1 + (n_jobs or -1))
+        if hasattr(executor, "get_executor"):  # a Dask client
+            executor = executor.get_executor(pure=False)
+        if hasattr(executor, "_client"):
+            slots = sum(executor._client.nthreads().values())
+        else:
+            slots = getattr(executor, "_max_workers", threads)
+        return cls(threads, executor, max(1, slots), verbose)
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Run on this process's threads."""
+        items = iter(items)
+        first = list(islice(items, 2 if self.threads > 1 else 0))
+        if len(first) < 2:
+            yield from map(function, chain(first, items))
+            return
+        # A pool for each map is safe under forks and nesting, and takes 0.1 ms a thread.
+        with ThreadPoolExecutor(self.threads) as pool:
+            yield from _ordered(pool, function, chain(first, items), self.threads)
+
+    def spread(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Run on the executor if there is one, so the function and items must be picklable."""
+        if self.executor is None:
+            return self.map(function, items)
+        return _ordered(self.executor, function, items, self.slots)
+
+
+SERIAL = Workers()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _ordered(
+    executor: Executor, function: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> Iterator[Result]:
+    running: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            running.append(executor.submit(function, item))
+            if len(running) > TASKS_PER_WORKER * workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        for future in running:
+            future.cancel()
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()  # finding the libraries takes milliseconds
+
+
+_blas_lock = threading.Lock()
+_blas_limit = ExitStack()
+_blas_holders = 0
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread, so that it neither fights our threads nor varies with their number.
+
+    The limit is the whole process's, so the last of several concurrent holders lifts it.
+    """
+    global _blas_holders
+    with _blas_lock:
+        if not _blas_holders:
+            _blas_limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _blas_holders += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_holders -= 1
+            if not _blas_holders:
+                _blas_limit.close()

@@ -1,0 +1,1 @@
+"""Thin scikit-learn classes that join sources, distances, strategies and solvers."""

@@ -1,0 +1,329 @@
+"""What all estimators share: they differ only in their stream and their last step."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import NotFittedError
+
+from medoidal._limits import MAX_CLUSTERS
+from medoidal._parallel import Workers, one_blas_thread
+from medoidal._types import Batch, Indices, Matrix, Result, Survey, Vector
+from medoidal.data import Source, WidthError, as_source
+from medoidal.distances import Metric, fit_metric
+from medoidal.estimators import storage
+from medoidal.estimators.attributes import FittedAttributes
+from medoidal.estimators.checks import (
+    TooFewRowsError,
+    check_choice,
+    check_integer,
+    checked_weights,
+    seed_from,
+)
+from medoidal.estimators.intake import Intake
+from medoidal.estimators.labelling import Detail, Labeller, Labels, label_then, tally
+from medoidal.estimators.numbering import keep_numbers
+from medoidal.estimators.solution import Job, Solution
+from medoidal.estimators.state import State
+from medoidal.streaming.feed import Feed
+from medoidal.streaming.held import HeldSource, hold
+from medoidal.streaming.parts import Pass, span_rows
+from medoidal.streaming.stream import Stream
+
+if TYPE_CHECKING:
+    from medoidal.distances.precomputed import Precomputed
+
+# partial_fit copies a batch up to this size to label it later, and labels a larger one at once.
+LAST_BATCH_BYTES = 128 << 20
+
+
+class Clusterer(
+    FittedAttributes, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
+):
+    """A subclass stores its parameters, and has ``_new_stream`` and ``_solve``."""
+
+    n_clusters: Any
+    random_state: Any
+    # For estimators to which a parameter does not apply.
+    metric: Any = "auto"
+    metric_params: Any = None
+    scale: Any = "auto"
+    n_jobs: int | None = None
+    executor: Any = None
+    checkpoint: str | os.PathLike[str] | None = None
+    compute_labels: bool = True
+    verbose: bool = False
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of ``X``: an array, a table, a list, a path or the result of ``read``.
+
+        ``y`` is ignored. A row with a weight of zero is labelled, but has no part in the fit.
+        """
+        self._check_parameters()
+        matrix = self._precomputed(X, None)
+        source = self._source(X, matrix, None)
+        weights = checked_weights(sample_weight, source.n_rows)
+        if source.n_rows == 0:
+            raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
+        if weights is not None and not weights.any():
+            raise ValueError("Every sample_weight is zero. At least one must be above zero.")
+        self._check_rows(source.n_rows)
+        intake = self._intake(matrix)
+        with one_blas_thread():
+            state = self._summarise(intake, source, weights)
+            state = self._solved(state, Feed(source, state.metric, intake.workers, weights))
+            if self.compute_labels:
+                state.labels, state.loss = self._tally(state, source, weights)
+        self._state = state if matrix is None else storage.without_matrix(state)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Take in more rows. The last step of the fit waits until the model is used."""
+        self._check_parameters()
+        if self.metric == "precomputed":
+            raise ValueError('partial_fit needs the rows themselves, not metric="precomputed".')
+        known: State | None = vars(self).get("_state")
+        if known is not None and known.stream is None:
+            raise ValueError("This model was saved as predict-only, so it cannot take more rows.")
+        source = self._source(X, None, known)
+        weights = checked_weights(sample_weight, source.n_rows)
+        if source.n_rows == 0:
+            return self
+        self._check_rows(source.n_rows + (known.n_rows if known else 0))
+        intake = self._intake(None)
+        with one_blas_thread():
+            if known is None:
+                state = intake.first_batch(source, weights, seed_from(self.random_state))
+            else:
+                state = intake.next_batch(known, source, weights)
+            if self.compute_labels and source.n_rows * state.metric.row_bytes > LAST_BATCH_BYTES:
+                state = self._solved(state, None)
+                state.labels = self._tally(state, source, None)[0]
+            elif self.compute_labels:
+                state.last_batch = hold(source, None, source.n_rows)
+        self._state = state
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Indices:
+        """Fit, and return each row's cluster."""
+        self.fit(X, sample_weight=sample_weight)
+        return self.labels_ if self.compute_labels else self.predict(X)
+
+    def predict(self, X: Any) -> Indices:
+        """Each row's cluster, or -1 for a row that has no values or is rejected."""
+        return self._collect(X, "cluster", _clusters, np.int32)
+
+    def transform(self, X: Any) -> Matrix:
+        """Each row's distance to each cluster, shape (rows, k)."""
+        return self._collect(X, "distances", _details, np.float64)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the weighted sum of the distances from rows to their clusters."""
+        source, labeller = self._labelling(X, "cluster")
+        weights = checked_weights(sample_weight, source.n_rows)
+        reading = self._reading(source, labeller, weights=weights)
+        return -sum(loss for _, loss in reading.each_batch(partial(tally, labeller)))
+
+    def iter_labels(
+        self,
+        X: Any,
+        then: Callable[[Batch, Labels], Result],
+        detail: Detail = "cluster",
+        *,
+        whole: bool = False,
+    ) -> Iterator[Result]:
+        """Label ``X`` in bounded memory, and give ``then(batch, labels)`` for each batch in turn.
+
+        ``then`` runs on the workers. With ``whole``, batches carry all of the input's columns.
+        """
+        source, labeller = self._labelling(X, detail)
+        reading = self._reading(source, labeller, whole=whole)
+        return reading.each_batch(partial(label_then, labeller, then))
+
+    def save(self, path: str | os.PathLike[str], *, predict_only: bool = False) -> int:
+        """Write the model to a file that ``medoidal.load`` opens, whole or not at all.
+
+        A model holds real rows of the data, and this returns how many. With ``predict_only`` it
+        keeps just what ``predict`` needs, and cannot be updated or described.
+        """
+        try:
+            state = self._finished()
+        except TooFewRowsError:
+            if predict_only:
+                raise
+            state = self._state
+        return storage.save(self, state, path, predict_only)
+
+    def _new_stream(self, metric: Metric, n_rows: int | None, seed: int) -> Stream:
+        """An empty stream, for ``n_rows`` rows or, under ``partial_fit``, an unknown number."""
+        raise NotImplementedError
+
+    def _solve(self, job: Job) -> Solution:
+        """The last step. It raises TooFewRowsError where the rows cannot make ``job.k`` clusters."""
+        raise NotImplementedError
+
+    def _check_parameters(self) -> None:
+        self._check_n_clusters()
+        check_choice("scale", self.scale, ("auto", True, False))
+        if self.n_jobs is not None:
+            check_integer("n_jobs", self.n_jobs, -1024, 1024)
+            if self.n_jobs == 0:
+                raise ValueError("n_jobs cannot be 0. Use None for all cores.")
+
+    def _check_n_clusters(self) -> None:
+        check_integer("n_clusters", self.n_clusters, 1, MAX_CLUSTERS)
+
+    def _check_rows(self, n_rows: int) -> None:
+        """A method that holds all rows refuses too many here, before any work."""
+
+    @property
+    def _most_clusters(self) -> int:
+        """The k that a stream must be large enough for."""
+        return int(self.n_clusters)
+
+    def _job(self, state: State, feed: Feed | None) -> Job:
+        assert state.stream is not None
+        k, sample = self._most_clusters, state.stream.sample()
+        if sample is None:
+            raise TooFewRowsError(k, 0)
+        return Job(k, state.metric, state.schema, state.stream, sample, self._workers(), feed)
+
+    def _fit_metric(self, survey: Survey) -> Metric:
+        return fit_metric(self.metric, survey, params=self.metric_params, scale=self.scale)
+
+    def _workers(self) -> Workers:
+        return Workers.of(self.n_jobs, self.executor, self.verbose)
+
+    def _intake(self, matrix: Metric | None) -> Intake:
+        fitter = self._fit_metric if matrix is None else lambda _: matrix
+        return Intake(self._workers(), fitter, self._new_stream)
+
+    def _summarise(self, intake: Intake, source: Source, weights: Vector | None) -> State:
+        state = intake.begin(source, seed_from(self.random_state), alone=True)
+        return intake.absorb(state, source, weights)
+
+    def _solved(self, state: State, feed: Feed | None) -> State:
+        """The state after the last step. Held rows stay held, as more may follow."""
+        if state.held:
+            state = replace(self._intake(None).release(state), held=state.held)
+        assert state.stream is not None
+        state = replace(state, stream=state.stream.settled())
+        job = self._job(state, feed)
+        solution = self._solve(job)
+        if state.previous is not None:
+            solution = keep_numbers(solution, state.previous, state.previous_rows, job)
+        state = replace(state, solution=solution, previous=None)
+        if state.last_batch is not None:
+            labels = self._tally(state, HeldSource(state.schema, state.last_batch), None)[0]
+            state = replace(state, labels=labels, last_batch=None)
+        return state
+
+    def _known(self) -> State:
+        if "_state" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} has no rows yet. Call fit first.")
+        return self._state
+
+    def _finished(self) -> State:
+        state = self._known()
+        if state.solution is None:
+            with one_blas_thread():
+                vars(state).update(vars(self._solved(state, None)))
+        return state
+
+    def _precomputed(self, X: Any, columns: int | None) -> "Precomputed | None":
+        if self.metric != "precomputed":
+            return None
+        from medoidal.distances.precomputed import Precomputed
+
+        return Precomputed.of(X, columns)
+
+    def _source(self, X: Any, matrix: "Precomputed | None", state: State | None) -> Source:
+        if matrix is not None:
+            return as_source(np.arange(matrix.n_rows)[:, None])
+        try:
+            return as_source(X, like=state and state.schema, objects=callable(self.metric))
+        except WidthError as error:
+            raise ValueError(
+                f"X has {error.found} features, but {type(self).__name__} is expecting "
+                f"{error.expected} features as input."
+            ) from None
+
+    def _labeller(self, state: State, detail: Detail) -> Labeller:
+        assert state.solution is not None
+        return Labeller(state.solution.metric, state.solution.rule, state.solution.k, detail)
+
+    def _labelling(self, X: Any, detail: Detail) -> tuple[Source, Labeller]:
+        state = self._finished()
+        matrix, labeller = self._precomputed(X, state.n_rows), self._labeller(state, detail)
+        source = self._source(X, matrix, state)
+        return source, labeller if matrix is None else replace(labeller, metric=matrix)
+
+    def _reading(self, source: Source, labeller: Labeller, **options: Any) -> Pass:
+        span = span_rows(labeller.metric.row_bytes)
+        return Pass("Labelling", source, self._workers(), span, **options)
+
+    def _tally(self, state: State, source: Source, weights: Vector | None) -> tuple[Indices, float]:
+        labeller = self._labeller(state, "cluster")
+        labels, done, total = np.empty(source.n_rows, np.int32), 0, 0.0
+        reading = self._reading(source, labeller, weights=weights)
+        for clusters, loss in reading.each_batch(partial(tally, labeller)):
+            labels[done : done + len(clusters)] = clusters
+            done, total = done + len(clusters), total + loss
+        return labels, total
+
+    def _collect(
+        self, X: Any, detail: Detail, pick: Callable[[Batch, Labels], Matrix], dtype: type
+    ) -> Matrix:
+        source, labeller = self._labelling(X, detail)
+        rows, done = source.n_rows, 0
+        answers: Matrix = np.empty(rows if detail == "cluster" else (rows, labeller.k), dtype)
+        for part in self._reading(source, labeller).each_batch(partial(label_then, labeller, pick)):
+            answers[done : done + len(part)] = part
+            done += len(part)
+        return answers
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_state" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        precomputed = self.metric == "precomputed"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = precomputed
+        tags.input_tags.allow_nan = tags.input_tags.sparse = not precomputed
+        return tags
+
+    def __sklearn_clone__(self) -> Self:
+        """A clone shares the executor, which cannot be copied."""
+        if self.executor is None:
+            return super().__sklearn_clone__()  # type: ignore[no-any-return]
+        bare = object.__new__(type(self))
+        vars(bare).update(vars(self), executor=None)
+        return bare.__sklearn_clone__().set_params(executor=self.executor)  # type: ignore[no-any-return]
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        return {**state, "executor": None} if "executor" in state else state
+
+
+class FuzzyClusterer(Clusterer):
+    def predict_proba(self, X: Any) -> Matrix:
+        """Each row's membership in each cluster, shape (rows, k). Rows sum to 1."""
+        return self._collect(X, "memberships", _details, np.float64)
+
+
+def _clusters(_: Batch, labels: Labels) -> Indices:
+    return labels.cluster
+
+
+def _details(_: Batch, labels: Labels) -> Matrix:
+    assert labels.detail is not None
+    return labels.detail

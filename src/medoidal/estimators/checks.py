@@ -1,0 +1,72 @@
+"""Checks of parameters, whose errors name the parameter."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from medoidal._types import Vector
+
+
+def check_integer(name: str, value: Any, least: int, most: float = math.inf) -> None:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
+        raise ValueError(f"{name} must be a whole number {bounds}, not {value!r}.")
+
+
+def check_above(name: str, value: Any, bound: float, *, or_equal: bool = False) -> None:
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not is_number or value < bound or (value == bound and not or_equal):
+        relation = "of at least" if or_equal else "above"
+        raise ValueError(f"{name} must be a number {relation} {bound:g}, not {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    if not isinstance(value, str | bool | np.bool_ | None) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def checked_weights(sample_weight: Any, rows: int) -> Vector | None:
+    if sample_weight is None:
+        return None
+    weights = np.array(sample_weight, np.float64)
+    weights = np.full(rows, weights) if weights.ndim == 0 else weights
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows} rows.")
+    bad = np.flatnonzero(~np.isfinite(weights) | (weights < 0))
+    if len(bad):
+        raise ValueError(
+            f"sample_weight is {weights[bad[0]]} at row {bad[0]}. "
+            "Weights must be finite and not negative."
+        )
+    return weights
+
+
+def seed_from(random_state: Any) -> int:
+    """A seed that leaves NumPy's global state alone."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**31))
+    check_integer("random_state", random_state, 0)
+    return int(random_state)
+
+
+class TooFewRowsError(ValueError):
+    """There are fewer distinct rows than clusters."""
+
+    def __init__(self, k: int, distinct: int) -> None:
+        super().__init__(
+            f"Cannot make {k} clusters from {distinct} distinct row{'s' * (distinct != 1)} "
+            f"(n_samples={distinct}). Ask for fewer clusters, or give more rows."
+        )
+        self.k, self.distinct = k, distinct
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.k, self.distinct)

@@ -1,0 +1,100 @@
+"""Hard clustering with one medoid a cluster."""
+
+from typing import Any
+
+from medoidal.distances import Metric
+from medoidal.estimators.base import Clusterer
+from medoidal.estimators.budget import summary_stream
+from medoidal.estimators.checks import check_integer
+from medoidal.estimators.medoid_search import find_medoids
+from medoidal.estimators.rules import Nearest
+from medoidal.estimators.solution import Job, Solution, one_each
+from medoidal.estimators.starting import read_init
+from medoidal.streaming.stream import Stream
+
+
+class KMedoids(Clusterer):
+    """Choose k rows that minimise the sum of distances from each row to the nearest of them.
+
+    Up to 5,000 rows (1,500 under a costly distance) it searches all swaps, as FasterPAM does.
+    Beyond that it reads the rows once to summarise them, and once to label them.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto", default=8
+    metric, metric_params, scale, n_jobs, executor, checkpoint, compute_labels, verbose, random_state
+        As for `IMMFC`.
+    init : {"k-means++", "farthest", "random"}, row numbers, centres or memberships
+    max_iter : int, default=100
+        The most passes over the candidates for a swap.
+    sample_size : int, optional
+        How many rows are kept to judge medoids by. The default is about 16,000.
+
+    Attributes
+    ----------
+    labels_, medoid_indices_, cluster_centers_, exemplars_, metric_
+        As for `IMMFC`.
+    inertia_, objective_ : float
+        The weighted sum of distances. It is estimated from the sample where no pass labelled all
+        rows, which is after ``partial_fit`` and with ``compute_labels=False``.
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> from medoidal import KMedoids
+    >>> model = KMedoids(2, random_state=0).fit([[0], [1], [2], [10], [11], [12]])
+    >>> model.medoid_indices_, model.inertia_
+    (array([1, 4]), 4.0)
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | str = 8,
+        *,
+        metric: Any = "auto",
+        metric_params: dict[str, Any] | None = None,
+        scale: bool | str = "auto",
+        init: Any = "k-means++",
+        max_iter: int = 100,
+        sample_size: int | None = None,
+        n_jobs: int | None = None,
+        executor: Any = None,
+        checkpoint: Any = None,
+        compute_labels: bool = True,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.metric_params = metric_params
+        self.scale = scale
+        self.init = init
+        self.max_iter = max_iter
+        self.sample_size = sample_size
+        self.n_jobs = n_jobs
+        self.executor = executor
+        self.checkpoint = checkpoint
+        self.compute_labels = compute_labels
+        self.verbose = verbose
+        self.random_state = random_state
+
+    @property
+    def inertia_(self) -> float:
+        measured = self._finished().loss
+        return float(self._solution.attributes["objective_"] if measured is None else measured)
+
+    objective_ = inertia_
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_integer("max_iter", self.max_iter, 0)
+        if self.sample_size is not None:
+            check_integer("sample_size", self.sample_size, 1)
+
+    def _new_stream(self, metric: Metric, n_rows: int | None, seed: int) -> Stream:
+        return summary_stream(metric, self._most_clusters, seed, self.sample_size)
+
+    def _solve(self, job: Job) -> Solution:
+        found = find_medoids(job, read_init(self.init, job), self.max_iter)
+        loss, rule = found.loss * job.metric.unit, Nearest(found.block.points)
+        return one_each(job.metric, rule, found.block, objective_=loss, n_iter_=found.n_iter)

@@ -1,0 +1,62 @@
+"""Whole matrices of distances, filled on all cores."""
+
+import numpy as np
+
+from medoidal._limits import MAX_MATRIX_ROWS
+from medoidal._parallel import Workers
+from medoidal._types import Indices, Matrix, Points, Vector, count
+from medoidal.distances import Metric
+
+STRIP_ROWS = 512
+
+
+def _strips(rows: int) -> list[slice]:
+    return [slice(low, low + STRIP_ROWS) for low in range(0, rows, STRIP_ROWS)]
+
+
+def matrix_between(metric: Metric, rows: Points, others: Points, workers: Workers) -> Matrix:
+    matrix = np.empty((count(rows), count(others)), np.float32)
+
+    def fill(strip: slice) -> None:
+        matrix[strip] = metric.between(rows[strip], others)
+
+    list(workers.map(fill, _strips(len(matrix))))
+    return matrix
+
+
+def matrix_within(metric: Metric, points: Points, workers: Workers) -> Matrix:
+    """The symmetric matrix, with each pair computed once."""
+    matrix = np.empty((count(points), count(points)), np.float32)
+
+    def fill(strips: tuple[slice, slice]) -> None:
+        down, across = strips
+        if down == across:
+            matrix[down, down] = metric.within(points[down])
+        else:
+            matrix[down, across] = tile = metric.between(points[down], points[across])
+            matrix[across, down] = tile.T
+
+    strips = _strips(len(matrix))
+    tiles = [(down, across) for place, down in enumerate(strips) for across in strips[place:]]
+    list(workers.map(fill, tiles))
+    return matrix
+
+
+def nearest(
+    metric: Metric, rows: Points, others: Points, workers: Workers
+) -> tuple[Indices, Vector]:
+    """``metric.nearest``, with a share of the rows for each thread."""
+    share = max(4 * STRIP_ROWS, -(-count(rows) // workers.threads))
+    parts = workers.map(
+        lambda low: metric.nearest(rows[low : low + share], others), range(0, count(rows), share)
+    )
+    positions, distances = zip(*parts, strict=True)
+    return np.concatenate(positions), np.concatenate(distances)
+
+
+def check_matrix_rows(method: str, rows: int, what: str = "rows") -> None:
+    if rows > MAX_MATRIX_ROWS:
+        raise ValueError(
+            f"{method} holds every distance, so it takes at most {MAX_MATRIX_ROWS:,} {what}, "
+            f"not {rows:,}. Use IMMFC, which takes any number."
+        )

@@ -1,0 +1,92 @@
+"""Saving and loading estimators."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from importlib import import_module
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from medoidal import distances, model_file
+from medoidal._names import ESTIMATORS
+from medoidal._types import Block
+from medoidal.estimators.state import State
+from medoidal.streaming.stream import Stream
+
+# These say where and how a run happens, which is for whoever loads the model to decide.
+UNSAVED_PARAMETERS = ("executor", "checkpoint", "n_jobs", "verbose")
+
+
+def estimator_class(method: str) -> Any:
+    name, module = ESTIMATORS[method]
+    return getattr(import_module(f"medoidal.estimators.{module}"), name)
+
+
+def method_name(model: Any) -> str:
+    """The name of the estimator, or of the nearest of ours that it extends."""
+    methods = {name: method for method, (name, _) in ESTIMATORS.items()}
+    return next(methods[cls.__name__] for cls in type(model).__mro__ if cls.__name__ in methods)
+
+
+def saved_parameters(model: Any) -> dict[str, Any]:
+    given = model.get_params(deep=False)
+    parameters = {name: given[name] for name in given if name not in UNSAVED_PARAMETERS}
+    if not isinstance(parameters["random_state"], Integral):
+        parameters["random_state"] = None  # the state has the seed that was drawn
+    return parameters
+
+
+def without_matrix(state: State) -> State:
+    """Let go of a precomputed matrix, which is the user's and may be huge."""
+    assert state.solution is not None
+    metric = replace(state.metric, matrix=None)  # type: ignore[call-arg]
+    return replace(state, metric=metric, solution=replace(state.solution, metric=metric))
+
+
+def save(model: Any, state: State, path: str | os.PathLike[str], predict_only: bool) -> int:
+    parameters = saved_parameters(model)
+    if predict_only:
+        state = replace(state, stream=None, held=(), labels=None, last_batch=None)
+        if not isinstance(parameters.get("init", ""), str):
+            del parameters["init"]
+    content = {"method": method_name(model), "parameters": parameters, "state": state}
+    model_file.write(path, "model", content)
+    return rows_held(state)
+
+
+def rows_held(state: State) -> int:
+    """How many real rows a state holds."""
+    if state.held:
+        return state.n_rows
+    blocks: list[Block] = [state.solution.prototypes] if state.solution else []
+    if isinstance(stream := state.stream, Stream):
+        blocks += [*stream.drawn, *stream.tail, *(node.block for node in stream.nodes)]
+    rows = np.unique(np.concatenate([[-1], *(block.row_ids for block in blocks)]))
+    return len(rows) - 1
+
+
+def read_stored(path: str | os.PathLike[str], what: str, function: Any) -> Any:
+    """Open a model file or checkpoint, with every class that it may name known."""
+    for method in ESTIMATORS:
+        estimator_class(method)
+    distances.import_all()
+    return model_file.read(path, what, function)
+
+
+def load(path: str | os.PathLike[str], *, metric: Callable[[Any, Any], float] | None = None) -> Any:
+    """Open a model that ``save`` wrote. No code in the file is run.
+
+    A model that was fitted with a callable distance needs the same one again, as ``metric``.
+    """
+    content = read_stored(path, "model", metric)
+    try:
+        model = estimator_class(content["method"])(**content["parameters"])
+        model._check_parameters()
+        if not isinstance(content["state"], State):
+            raise TypeError("it holds no fitted state")
+    except (KeyError, TypeError, ValueError) as error:
+        raise model_file.damaged(path, error) from error
+    model._state = content["state"]
+    return model

@@ -1,0 +1,140 @@
+"""Weighted k-medoids by eager swaps (after FasterPAM: Schubert and Rousseeuw, 2021).
+
+``distances[i, j]`` is from the i-th row to serve to the j-th candidate: a C-contiguous float32
+matrix. Candidates are screened a strip at a time, which turns the scattered sums of the usual
+method into vector additions; each promising swap is then checked in double precision.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from medoidal._jit import kernel
+from medoidal._types import Indices, Matrix, Vector
+
+STRIP = 256  # candidates screened together
+LEAST_GAIN = 1e-9  # as a share of the loss; smaller gains may be rounding, and could cycle
+FAILURES = 2  # swaps that no longer help, after which a strip's screening counts as stale
+
+
+class Swapped(NamedTuple):
+    medoids: Indices
+    loss: float
+    n_iter: int  # passes over the candidates
+
+
+class _Service(NamedTuple):
+    """For each row, its two nearest medoids and the distances to them."""
+
+    first: Indices
+    second: Indices
+    near: Vector
+    far: Vector
+
+
+def swap_medoids(distances: Matrix, weights: Vector, start: Indices, max_iter: int) -> Swapped:
+    """Swap medoids for candidates until no swap lowers the weighted sum of distances."""
+    rows = len(distances)
+    medoids = np.array(start, np.int64)
+    first, second = np.empty((2, rows), np.int64)
+    near, far = np.empty((2, rows), np.float32)
+    service = _Service(first, second, near, far)
+    shares = weights / weights.sum()  # keeps float32 sums in range
+    n_iter = _search(distances, shares, medoids, service, max_iter)
+    return Swapped(medoids, float(np.sum(weights * near)), n_iter)
+
+
+@kernel
+def _serve(distances: Matrix, medoids: Indices, service: _Service, row: int) -> None:
+    first, second, near, far = 0, 0, np.inf, np.inf
+    for slot in range(len(medoids)):
+        distance = distances[row, medoids[slot]]
+        if distance < near:
+            first, second, near, far = slot, first, distance, near
+        elif distance < far:
+            second, far = slot, distance
+    service.first[row], service.second[row] = first, second
+    service.near[row], service.far[row] = near, far
+
+
+@kernel
+def _screen(distances: Matrix, shares: Vector, service: _Service, low: int, sums: Matrix) -> Vector:
+    """The change in loss from the best swap for each candidate of the strip that starts at low."""
+    width = min(STRIP, distances.shape[1] - low)
+    sums[:] = 0
+    gains = sums[-1]
+    for row in range(len(distances)):
+        strip, losses = distances[row, low : low + width], sums[service.first[row]]
+        share, near = np.float32(shares[row]), service.near[row]
+        slack = service.far[row] - near
+        for candidate in range(width):
+            extra = strip[candidate] - near
+            gain = extra if extra < 0 else np.float32(0)
+            loss = extra if extra < slack else slack
+            gains[candidate] += share * gain
+            losses[candidate] += share * (loss - gain)
+    changes = np.empty(width, np.float32)
+    changes[:] = np.inf
+    for slot in range(len(sums) - 1):
+        losses = sums[slot]
+        for candidate in range(width):
+            change = gains[candidate] + losses[candidate]
+            changes[candidate] = change if change < changes[candidate] else changes[candidate]
+    return changes
+
+
+@kernel
+def _try_swap(
+    distances: Matrix, shares: Vector, medoids: Indices, service: _Service, candidate: int
+) -> bool:
+    """Swap a candidate for the medoid that is missed least, if that lowers the loss."""
+    first, second, near, far = service
+    column = np.empty(len(distances), np.float32)
+    for row in range(len(column)):
+        column[row] = distances[row, candidate]
+    losses = np.zeros(len(medoids))
+    gain = total = 0.0
+    for row in range(len(column)):
+        now = np.float64(near[row])
+        total += shares[row] * now
+        gain += shares[row] * (now - min(column[row], near[row]))
+        losses[first[row]] += shares[row] * (min(max(column[row], near[row]), far[row]) - now)
+    slot = 0
+    for other in range(len(losses)):
+        if losses[other] < losses[slot]:
+            slot = other
+    if gain - losses[slot] <= LEAST_GAIN * total:
+        return False
+    medoids[slot] = candidate
+    for row in range(len(column)):
+        if first[row] == slot or second[row] == slot or column[row] < far[row]:
+            _serve(distances, medoids, service, row)
+    return True
+
+
+@kernel
+def _search(
+    distances: Matrix, shares: Vector, medoids: Indices, service: _Service, max_iter: int
+) -> int:
+    for row in range(len(distances)):
+        _serve(distances, medoids, service, row)
+    sums = np.empty((len(medoids) + 1, STRIP), np.float32)
+    strips = (distances.shape[1] + STRIP - 1) // STRIP
+    visits = quiet = 0
+    while quiet < strips and visits < max_iter * strips:
+        low = visits % strips * STRIP
+        changes = _screen(distances, shares, service, low, sums)
+        visits, quiet, failures = visits + 1, quiet + 1, 0
+        while failures < FAILURES:
+            best = 0
+            for candidate in range(len(changes)):
+                if changes[candidate] < changes[best]:
+                    best = candidate
+            if changes[best] >= 0:
+                break
+            changes[best] = 0
+            if _try_swap(distances, shares, medoids, service, low + best):
+                quiet = 0
+            else:
+                failures += 1
+    return (visits + strips - 1) // strips

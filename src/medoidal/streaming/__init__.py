@@ -1,0 +1,1 @@
+"""Passes over a source, and the bounded state that they leave: a sample and a summary."""

@@ -1,0 +1,115 @@
+"""Cutting a source into tasks. Threads and other machines run the same ones."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from medoidal._parallel import Workers, one_blas_thread
+from medoidal._types import Batch, Result, Vector, count
+from medoidal.data import Source
+from medoidal.streaming.progress import progress
+
+SPAN_BYTES = 8 << 20  # large enough to hide Python's overhead, small enough for the cache
+SPAN_ROWS = (256, 16_384)
+FAN_IN = 8  # of the merge tree; a task for another machine is one of its subtrees
+MOST_SPANS_A_TASK = FAN_IN**2  # bounds the labels that one task sends back
+TASKS_A_SLOT = 2  # at least, so that all workers have something to do
+
+
+def span_rows(row_bytes: int) -> int:
+    """How many rows are handled at a time: a power of two that depends on their size alone."""
+    rows = min(max(SPAN_BYTES // max(1, row_bytes), SPAN_ROWS[0]), SPAN_ROWS[1])
+    return 1 << (rows.bit_length() - 1)
+
+
+@dataclass(frozen=True)
+class Part:
+    """The rows of one task: a batch that the caller read, or a source for the worker to read."""
+
+    rows: Batch | Source
+    start: int
+    stop: int
+    span: int
+    whole: bool
+    weights: Vector | None
+
+    def __iter__(self) -> Iterator[tuple[Batch, Vector | None]]:
+        batches: Iterable[Batch] = (
+            [self.rows]
+            if isinstance(self.rows, Batch)
+            else self.rows.batches(self.span, self.start, self.stop, whole=self.whole)
+        )
+        for batch in batches:
+            low = batch.start - self.start
+            yield batch, None if self.weights is None else self.weights[low : low + self.span]
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One reading of rows ``start`` to ``stop`` of a source, a span at a time."""
+
+    description: str
+    source: Source
+    workers: Workers
+    span: int
+    start: int = 0
+    stop: int | None = None
+    weights: Vector | None = None  # one for each row of the source
+    whole: bool = False
+    spans_before: int = 0  # in the stream that these rows continue
+
+    def each_part(self, function: Callable[[Part], Result]) -> Iterator[Result]:
+        stop = self.source.n_rows if self.stop is None else self.stop
+        task = partial(_run, function) if self.workers.executor else partial(_finish, function)
+        with progress(self.description, stop, self.workers.verbose) as report:
+            for done, result in self.workers.spread(task, self._parts(stop)):
+                report(done)
+                yield result
+
+    def each_batch(self, function: Callable[[Batch, Vector | None], Result]) -> Iterator[Result]:
+        for results in self.each_part(partial(_each_batch, function)):
+            yield from results
+
+    def _parts(self, stop: int) -> Iterator[Part]:
+        unread = position = self.start
+        while self.workers.executor and position < stop:
+            end = min(stop, position + self._task_spans(position, stop) * self.span)
+            portable = self.source.portable(position, end)
+            if portable is not None:
+                yield from self._read_here(unread, position)
+                yield self._part(portable, position, end)
+                unread = end
+            position = end
+        yield from self._read_here(unread, stop)
+
+    def _task_spans(self, position: int, stop: int) -> int:
+        """The largest subtree that starts here, unless that would leave workers idle."""
+        index = self.spans_before + (position - self.start) // self.span
+        fair = (stop - self.start) // (self.span * TASKS_A_SLOT * self.workers.slots)
+        most = min(MOST_SPANS_A_TASK, fair, (stop - position) // self.span)
+        spans = 1
+        while spans * FAN_IN <= most and index % (spans * FAN_IN) == 0:
+            spans *= FAN_IN
+        return spans
+
+    def _read_here(self, start: int, stop: int) -> Iterator[Part]:
+        if start < stop:
+            for batch in self.source.batches(self.span, start, stop, whole=self.whole):
+                yield self._part(batch, batch.start, batch.start + count(batch.objects))
+
+    def _part(self, rows: Batch | Source, start: int, stop: int) -> Part:
+        weights = None if self.weights is None else self.weights[start:stop]
+        return Part(rows, start, stop, self.span, self.whole, weights)
+
+
+def _finish(function: Callable[[Part], Result], part: Part) -> tuple[int, Result]:
+    return part.stop, function(part)
+
+
+def _run(function: Callable[[Part], Result], part: Part) -> tuple[int, Result]:
+    with one_blas_thread():  # another process does not share the caller's limit
+        return _finish(function, part)
+
+
+def _each_batch(function: Callable[[Batch, Vector | None], Result], part: Part) -> list[Result]:
+    return [function(batch, weights) for batch, weights in part]

@@ -1,0 +1,135 @@
+"""All that is kept of the rows seen so far. Absorbing more makes a new value."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from medoidal._parallel import Workers
+from medoidal._stored import stored
+from medoidal._types import Block
+from medoidal.distances import Metric
+from medoidal.streaming.feed import Feed, encode
+from medoidal.streaming.parts import Part, Pass
+from medoidal.streaming.sample import Sampler
+from medoidal.streaming.strategies import Nodes, Strategy
+
+MOST_PIECES = 256  # blocks kept apart before they are joined, as each has an overhead
+SAMPLE_SLACK = 1.5  # how far the sample outgrows its size before it is drawn from again
+
+
+@stored("stream")
+@dataclass(frozen=True)
+class Stream:
+    span: int  # rows that the strategy reduces at a time; they start at its multiples
+    strategy: Strategy | None  # None where the sample is all that is needed
+    sampler: Sampler
+    n_rows: int = 0
+    drawn: tuple[Block, ...] = ()  # holds the sample, and rows that have since dropped out of it
+    nodes: Nodes = ()
+    tail: tuple[Block, ...] = ()  # the rows of an unfinished span
+
+    def expecting(self, feed: Feed, start: int = 0) -> "Stream":
+        """Count a feed's rows from ``start`` on, which sets the chance of each to be sampled."""
+        if feed.weights is None:
+            rows = feed.source.n_rows - start
+            return replace(self, sampler=self.sampler.including(rows, float(rows)))
+        weights = feed.weights[start:]
+        sampler = self.sampler.including(int(np.count_nonzero(weights)), float(weights.sum()))
+        return replace(self, sampler=sampler)
+
+    def absorb(self, feed: Feed, start: int = 0) -> "Stream":
+        """The stream with a feed's rows from ``start`` on after its own."""
+        stream = self.expecting(feed, start)
+        for later in stream.steps(feed, start):
+            stream = later
+        return stream
+
+    def steps(self, feed: Feed, start: int = 0) -> Iterator["Stream"]:
+        """Absorb rows that were expected, and give a state to resume from after each task."""
+        stop, offset = feed.source.n_rows, self.n_rows - start
+        aligned = min(stop, start + -self.n_rows % self.span)
+        last = stop - (stop - aligned) % self.span
+        stream = self._buffered(feed, start, aligned)
+        if aligned < last:
+            reading = Pass(
+                "Summarising",
+                feed.source,
+                feed.workers,
+                self.span,
+                aligned,
+                last,
+                feed.weights,
+                spans_before=stream.n_rows // self.span,
+            )
+            task = partial(_absorb_part, feed.metric, self.strategy, self.sampler, offset)
+            for end, drawn, nodes in reading.each_part(task):
+                stream = stream._with(drawn, nodes, feed)
+                yield (stream := replace(stream, n_rows=offset + end))
+        yield stream._buffered(feed, last, stop)
+
+    def settled(self) -> "Stream":
+        """The same stream with its sample in one piece."""
+        pieces = []
+        for block in self.drawn:
+            chosen = self.sampler.chosen(block)
+            pieces.append(block if len(chosen) == len(block) else block.take(chosen))
+        return replace(self, drawn=(Block.join(pieces),) if pieces else ())
+
+    def sample(self) -> Block | None:
+        """Rows in their order that stand for all, or None if there is no usable row yet."""
+        drawn = self.settled().drawn
+        return self.sampler.weighed(drawn[0]) if drawn and len(drawn[0]) else None
+
+    def summary(self, metric: Metric, workers: Workers) -> Block:
+        assert self.strategy is not None
+        return self.strategy.summary(metric, self._closed(metric, workers).nodes, workers)
+
+    def _buffered(self, feed: Feed, start: int, stop: int) -> "Stream":
+        """Add rows that begin or end inside a span."""
+        if start == stop:
+            return self
+        batch = next(feed.source.batches(stop - start, start, stop))
+        weights = None if feed.weights is None else feed.weights[start:stop]
+        block = encode(feed.metric, self.n_rows - start, batch, weights)
+        drawn = block.take(self.sampler.chosen(block))
+        stream = replace(self._with(drawn, (), feed), n_rows=self.n_rows + stop - start)
+        if self.strategy is None:
+            return stream
+        tail = (
+            *self.tail,
+            drawn if len(drawn) == len(block) else block.take(np.arange(len(block))),
+        )
+        stream = replace(stream, tail=(Block.join(tail),) if len(tail) > MOST_PIECES else tail)
+        return stream if stream.n_rows % self.span else stream._closed(feed.metric, feed.workers)
+
+    def _closed(self, metric: Metric, workers: Workers) -> "Stream":
+        """Reduce the tail as if its span were full."""
+        if self.strategy is None or not self.tail:
+            return self
+        (node,) = self.strategy.on_worker(metric, (), Block.join(self.tail))
+        return replace(self, nodes=self.strategy.push(metric, self.nodes, node, workers), tail=())
+
+    def _with(self, drawn: Block, added: Nodes, feed: Feed) -> "Stream":
+        nodes = self.nodes
+        for node in added:
+            assert self.strategy is not None
+            nodes = self.strategy.push(feed.metric, nodes, node, feed.workers)
+        pieces = (*self.drawn, drawn) if len(drawn) else self.drawn
+        stream = replace(self, drawn=pieces, nodes=nodes)
+        outgrown = sum(map(len, pieces)) > SAMPLE_SLACK * self.sampler.size and len(pieces) > 1
+        return stream.settled() if outgrown or len(pieces) > MOST_PIECES else stream
+
+
+def _absorb_part(
+    metric: Metric, strategy: Strategy | None, sampler: Sampler, offset: int, part: Part
+) -> tuple[int, Block, Nodes]:
+    drawn = []
+    nodes: Nodes = ()
+    for batch, weights in part:
+        block = encode(metric, offset, batch, weights)
+        drawn.append(block.take(sampler.chosen(block)))
+        if strategy is not None:
+            nodes = strategy.on_worker(metric, nodes, block)
+    return part.stop, Block.join(drawn), nodes

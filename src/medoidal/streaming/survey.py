@@ -1,0 +1,39 @@
+"""What a metric sees of a source before a fit."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from medoidal._parallel import Workers
+from medoidal._types import Batch, Objects, Result, Schema, Vector
+from medoidal.data import Source
+from medoidal.streaming.parts import Pass, span_rows
+from medoidal.streaming.sample import uniform_by_row
+
+
+@dataclass(frozen=True)
+class SourceSurvey:
+    source: Source
+    workers: Workers
+
+    @property
+    def schema(self) -> Schema:
+        return self.source.schema
+
+    def sample(self, size: int) -> Objects:
+        """A row from each of ``size`` equal stretches, at a place that follows no period."""
+        size = min(size, self.source.n_rows)
+        bounds = np.arange(size + 1) * self.source.n_rows // size
+        offsets = uniform_by_row(0, bounds[:-1]) * np.diff(bounds)
+        return self.source.take(bounds[:-1] + offsets.astype(np.int64)).objects
+
+    def scan(self, measure: Callable[[Objects], Result]) -> Iterator[Result]:
+        span = span_rows(4 * self.schema.width)
+        reading = Pass("Measuring columns", self.source, self.workers, span)
+        return reading.each_batch(partial(_measure, measure))
+
+
+def _measure(measure: Callable[[Objects], Result], batch: Batch, _: Vector | None) -> Result:
+    return measure(batch.objects)
