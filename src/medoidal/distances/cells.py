@@ -13,6 +13,7 @@ from medoidal._stored import stored
 from medoidal._types import Column, Mask, Matrix, Objects, Schema, Vector
 
 MICROSECONDS_A_DAY = 86_400e6
+FEW_ROWS = 16  # are quicker to look up one by one than to search for repeats
 # Whole numbers below this are codes as they stand, exact in float32 with digits to spare.
 LISTED_CODES = 1 << 20
 # Any other value is hashed onto the 2^28 float32 values from 2^25 up, which lie 4 or more apart.
@@ -37,7 +38,7 @@ def _hashed_codes(keys: Matrix) -> Matrix:
 def as_floats(values: Matrix) -> Matrix:
     """The same values as float32 or float64, in the one layout that kernels are compiled for."""
     narrow = values.dtype == np.float32 or values.dtype.itemsize <= 2
-    floats = np.require(values, np.float32 if narrow else np.float64, "CAE").view()
+    floats = np.require(values, np.float32 if narrow else np.float64, ["C", "A", "E"]).view()
     floats.flags.writeable = False
     return floats
 
@@ -122,10 +123,13 @@ class Cells:
             if column.type != pa.float64():
                 column = column.cast(pa.float64(), safe=False)
             return column.to_numpy() / MICROSECONDS_A_DAY if kind == "date" else column.to_numpy()
-        encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
-        keys = [fold(text or "") for text in encoded.dictionary.to_pylist()]
+        entries = np.arange(len(column))
+        if len(column) > FEW_ROWS:
+            encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+            column, entries = encoded.dictionary, encoded.indices.to_numpy()
+        keys = [fold(text or "") for text in column.to_pylist()]
         codes = np.array([self._codes[position].get(key, -1) for key in keys], np.float64)
-        entries, unseen = encoded.indices.to_numpy(), np.flatnonzero(codes < 0)
+        unseen = np.flatnonzero(codes < 0)
         if len(unseen) and kind == "ordered":
             problem = f"{keys[unseen[0]]!r} has no place in the column's order. Use a known level"
             raise self.refusal(start + int(np.argmax(entries == unseen[0])), position, problem)

@@ -79,7 +79,8 @@ def _automatic(survey: Survey) -> str:
         return _AUTOMATIC[kind]
     texts = [text for text in survey.sample(TEXTS_TO_JUDGE) if text]
     long = sum(len(text) > SHORT_TEXT or len(text.split()) > SHORT_WORDS for text in texts)
-    return "ngram" if 2 * long > len(texts) else "levenshtein"
+    slow = sum(map(len, texts)) > 2 * SHORT_TEXT * len(texts)  # edits cost the length squared
+    return "ngram" if slow or 2 * long > len(texts) else "levenshtein"
 
 
 def _builder(name: str, schema: Schema) -> str:

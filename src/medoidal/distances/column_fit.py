@@ -40,7 +40,8 @@ def differences(request: Request) -> ColumnMetric:
 def gower(request: Request) -> ColumnMetric:
     metric, values, census = _surveyed(_unfitted(request, averaged=True), request)
     columns, spans = scales.profile(values, squared=False), scales.ranges(census)
-    metric = replace(metric, treatment={"scaling": "range", **_idle(metric, census)})
+    knees = np.where(spans > 0, WILD, scales.IDLE_KNEE)
+    metric = replace(metric, knees=knees, treatment={"scaling": "range", **_idle(metric, census)})
     return _with_scores(metric, values, columns, columns.medians, _inverse(spans))
 
 
@@ -126,13 +127,14 @@ def _scaled(metric: ColumnMetric, values: Matrix, census: Census) -> ColumnMetri
     # A column that is almost all gaps may have had no value in the sample.
     medians = np.where(np.isfinite(census.lowest[0]), census.lowest[0], 0)
     medians = np.where(np.isfinite(values).any(axis=0), columns.medians, medians)
-    spreads, shared = scales.common_scales(columns, census, metric.cells.of_type("number"))
+    spreads, shared = scales.common_scales(columns, census, metric.cells)
     factors = _inverse(spreads)
-    # A column that never varied has no known unit, so no later value may count for much in it.
-    knees = np.where(spreads > 0, scales.knees(census, medians, factors), 1 / scales.LOWEST_KNEE)
+    knees = np.where(spreads > 0, scales.knees(census, medians, factors), scales.IDLE_KNEE)
     together = shared.any() and (shared | (scales.ranges(census) == 0)).all()
     treatment: dict[str, Any] = {"scaling": "shared" if together else "standard"}
-    if shared.any() and not together:
+    if metric.categorical.all():
+        treatment["scaling"] = "none"
+    elif shared.any() and not together:
         treatment["shared_unit"] = _names(metric, shared)
     metric = replace(metric, knees=knees, treatment=treatment | _idle(metric, census))
     return _with_scores(metric, values, columns, medians, factors)

@@ -169,7 +169,7 @@ def _call_compiled(
 ) -> None:
     if isinstance(rows, list):
         rows, others = (
-            numba.typed.List([np.require(series, np.float64, "CW") for series in side])
+            numba.typed.List([np.require(series, np.float64, ["C", "W"]) for series in side])
             for side in (rows, others)
         )
     elif rows.dtype != others.dtype:

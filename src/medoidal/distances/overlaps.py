@@ -51,7 +51,7 @@ def bare_rows(points: Points) -> Mask | None:
 
 
 def _arrays(points: Points) -> Rows:
-    values = np.require(points.data, np.float64, "CW")
+    values = np.require(points.data, np.float64, ["C", "W"])
     return Rows(points.indptr.astype(np.int64), points.indices.astype(np.int64), values)
 
 

@@ -13,6 +13,7 @@ from medoidal._types import Indices, Matrix, Objects, Points
 from medoidal.distances.base import ROUNDING, Metric
 
 STRIP_ENTRIES = 1 << 18  # gathered at a time, which bounds the indices and the float64 copy
+ROWS_TO_JUDGE = 32
 
 
 @stored("precomputed metric")
@@ -44,6 +45,11 @@ class Precomputed(Metric):
         if not fits:
             raise ValueError(
                 f'The distances have shape {matrix.shape}, but metric "precomputed" needs {wanted}.'
+            )
+        if columns is None and matrix.ndim == 2 and _is_similarity(matrix):
+            raise ValueError(
+                "The matrix is largest on its diagonal, so it holds similarities. "
+                'Metric "precomputed" takes distances, such as 1 - similarity.'
             )
         return metric
 
@@ -90,3 +96,10 @@ class Precomputed(Metric):
         places = low * (2 * self.n_rows - low - 3) // 2 + high - 1
         block[apart] = entries[places[apart]]
         return block
+
+
+def _is_similarity(matrix: Matrix) -> bool:
+    rows = np.linspace(0, len(matrix) - 1, min(len(matrix), ROWS_TO_JUDGE)).astype(np.int64)
+    block = np.asarray(matrix)[rows[:, None], rows]
+    own = block.diagonal()
+    return bool((own == block.max(axis=1)).all() and (own > block.min(axis=1)).all())

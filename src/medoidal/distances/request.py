@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -67,7 +66,11 @@ class Request:
         value = self.params.get(key)
         if value is None:
             return None
-        if isinstance(value, bool) or not isinstance(value, Integral) or not low <= value <= high:
+        if (
+            isinstance(value, bool)
+            or not isinstance(value, int | np.integer)
+            or not low <= value <= high
+        ):
             raise self.refusal(key, f"a whole number from {low} to {high}")
         return int(value)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from medoidal._types import Mask, Matrix, Vector
+from medoidal.distances.cells import Cells
 from medoidal.distances.census import Census
 from medoidal.distances.encoding import HUGE
 
@@ -13,11 +14,17 @@ from medoidal.distances.encoding import HUGE
 WILD_DEVIATIONS = 10
 # Scores up to here are never compressed.
 LOWEST_KNEE = 4.0
+# A column that never varied has no known unit, so no later value may count for much in it.
+IDLE_KNEE = 0.25
 # Splitting a real group saves a good part of a unit for each of its rows. With no knee above this
 # times the number of rows, a few far rows cannot outbid that.
 KNEE_PER_ROW = 0.01
 # Columns whose spreads are within this ratio, and whose values overlap, have one unit.
 ALIKE_SPREADS = 1.5
+ALIKE_MEDIANS = 3.0  # spreads apart
+# Columns that are named as the axes of a space may differ more.
+AXES = ({"x", "y"}, {"x", "y", "z"})
+ALIKE_AXES = 10.0
 # So have this many columns with the same bounds, to within a share of their range.
 BOUNDED_COLUMNS = 8
 BOUND_TOLERANCE = 0.02
@@ -70,13 +77,16 @@ def ranges(census: Census) -> Vector:
     return spans.clip(0)
 
 
-def common_scales(columns: Profile, census: Census, numbers: Mask) -> tuple[Vector, Mask]:
+def common_scales(columns: Profile, census: Census, cells: Cells) -> tuple[Vector, Mask]:
     """What to divide each column by (0 if it never varies), and which share one unit."""
     # The step keeps a rare 1 among zeros from counting for more than a mismatch.
     scales = np.maximum(columns.deviations, columns.steps)
     scales = np.where(scales > 0, scales, ranges(census))
+    numbers = cells.of_type("number")
     varying = numbers & (scales > 0)
-    shared = _alike(columns, scales, varying) | _bounded(columns, census, varying)
+    names = {cells.name(position).lower() for position in np.flatnonzero(varying).tolist()}
+    ratio = ALIKE_AXES if names in AXES else ALIKE_SPREADS
+    shared = _alike(columns, scales, varying, ratio) | _bounded(columns, census, varying)
     if shared.any():
         scales[shared] = np.median(scales[shared])
         # A pixel that was always dark is still a pixel.
@@ -85,13 +95,13 @@ def common_scales(columns: Profile, census: Census, numbers: Mask) -> tuple[Vect
     return scales, shared
 
 
-def _alike(columns: Profile, scales: Vector, varying: Mask) -> Mask:
+def _alike(columns: Profile, scales: Vector, varying: Mask, ratio: float) -> Mask:
     """All the varying columns if they cover much the same values, as coordinates do."""
     spreads, medians = scales[varying], columns.medians[varying]
     alike = (
         len(spreads) > 1
-        and spreads.max() <= ALIKE_SPREADS * spreads.min()
-        and np.ptp(medians) <= LOWEST_KNEE * spreads.min()
+        and spreads.max() <= ratio * spreads.min()
+        and np.ptp(medians) <= ALIKE_MEDIANS * spreads.max()
     )
     return varying & bool(alike)
 

@@ -66,14 +66,18 @@ class ScipyMetric(Metric):
 
     def empty(self, points: Points) -> Mask | None:
         """Zeros are no distribution."""
-        empty = ~points.any(axis=1) if self.name == "jensenshannon" else np.False_
+        if self.name != "jensenshannon":
+            return None
+        empty: Mask = ~points.any(axis=1)
         return empty if empty.any() else None
 
     def between(self, rows: Points, others: Points) -> Matrix:
         block = cdist(rows, others, self.name, **self.arguments)
         # NaN is 0 / 0 between rows of zeros, or the root of a zero that was rounded down.
         block[np.isnan(block)] = 0
-        distances: Matrix = block.clip(0, LARGEST, out=block).astype(np.float32)
+        # SciPy puts an empty distribution infinitely far away.
+        largest = np.sqrt(np.log(2)) if self.name == "jensenshannon" else LARGEST
+        distances: Matrix = block.clip(0, largest, out=block).astype(np.float32)
         return distances
 
 
