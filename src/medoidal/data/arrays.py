@@ -47,9 +47,11 @@ class ArraySource(Source):
         if not (self.beside or whole):
             return Batch(start, objects)
         sides = {role: _column(values[which]) for role, (_, values) in self.beside.items()}
-        table = as_table(objects, self.schema) if whole else None
-        for role, values in sides.items() if table is not None else ():
-            table = table.append_column(self.beside[role][0], values)  # type: ignore[union-attr]
+        table = None
+        if whole:
+            table = as_table(objects, self.schema)
+            for role, values in sides.items():
+                table = table.append_column(self.beside[role][0], values)
         return Batch(start, objects, sides.get("id"), sides.get("label"), table)
 
     def _converted(self, rows: Any) -> Objects:
@@ -128,22 +130,23 @@ def open_array(
     """A source of an array of numbers, strings or records."""
     name = str(paths[0]) if paths else "The data"
     kind, width = _kind_of(rows, name)
-    roles = {role: title for role, (title, _) in (beside or {}).items()}
+    roles: dict[str, Any] = {role: title for role, (title, _) in (beside or {}).items()}
     for title, values in (beside or {}).values():
         if values.shape[0] != rows.shape[0]:
             counts = f"{values.shape[0]} rows, but the features have {rows.shape[0]}"
             raise ValueError(f'{name}: the array "{title}" has {counts}.')
-    own = replace(options, **dict.fromkeys(roles)) if roles else options
+    unset: dict[str, Any] = dict.fromkeys(roles)
+    own = replace(options, **unset) if roles else options
     has_roles = own is not NO_OPTIONS and (own.gives_roles or own.missing is not None)
     if has_roles and kind in ("series", "sparse"):
         raise ValueError(f"{name} is {kind}, so its columns cannot be given roles.")
     if kind == "table" or has_roles or (like is not None and _needs_columns(kind, width, like)):
         origin = Origin(name, "array", named=rows.dtype.names is not None)
         table = Table([ArrayPiece(rows, name, beside or {})], origin, paths)
-        return open_table(table, replace(options, **roles), like)  # type: ignore[arg-type]
+        return open_table(table, replace(options, **roles), like)
     schema = Schema(kind, width) if like is None else schema_like(kind, width, like)
     if roles:
-        schema = replace(schema, **roles)  # type: ignore[arg-type]
+        schema = replace(schema, **roles)
     source = ArraySource(rows, schema, beside)
     source.paths = paths
     return source

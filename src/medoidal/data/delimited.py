@@ -9,6 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 from medoidal._limits import MAX_COLUMNS
@@ -25,6 +26,7 @@ from medoidal.data.tables import Table
 
 HEAD_ROWS = 120  # in which to find the header
 HEAD_BYTES = 1 << 20
+PARSED_GROWTH = 3  # a short cell takes more room for its offset than for its text
 NO_DELIMITER = "\x1f"  # for a single column: the unit separator, which no text holds
 ARROW_GAPS = ["", "?", "NA", "N/A", "n/a", "null", "NULL", "#N/A"]
 TOTALS = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
@@ -38,7 +40,7 @@ class TextPiece(Piece):
     ) -> None:
         self.schema = pa.schema([(name, pa.string()) for name in layout.names])
         self.origin, self.n_rows, self.dialect = origin, None, dialect
-        self._line, self._width, self._size = text.line, layout.width, len(text.data)
+        self._line, self._width = text.line, layout.width
         self._kept: Kept = text.span or spool.keep(text.data, len(text.data))
         self._cells: pa.Table | None = None
 
@@ -60,9 +62,7 @@ class TextPiece(Piece):
             for field in plan.fields
             if field.column.type == "number" and not field.unit and field.name not in roles
         }
-        if self._cells is not None and self._size < HEAD_BYTES // 16:
-            return self.tables(names, start)
-        return iter([self._parse(self._kept.load(), names, numbers).slice(start)])
+        yield self._parse(self._kept.load(), names, numbers).slice(start)
 
     def glance(self, start: int, size: int) -> pa.Table:
         if start or self._cells is not None:
@@ -157,7 +157,7 @@ class TextPiece(Piece):
 
 def _without_empty(column: pa.ChunkedArray) -> pa.Array:
     values = arrow.flat(column)
-    return arrow.blank_out(values, pa.compute.equal(values, arrow.scalar("")))
+    return arrow.blank_out(values, pc.equal(values, arrow.scalar("")))
 
 
 def read_delimited(stream: Stream, options: Options, like: Schema | None, spool: Spool) -> Table:
@@ -191,7 +191,6 @@ def table_of(
     if dialect.ragged:
         rows = [row + [""] * (widest - len(row)) for row in rows]
     layout = find_layout(rows, options.header, like)
-    # A row of data that is skipped must be one that the layout saw and passed over.
     lines = head[layout.first][0] if layout.first < len(head) else head[-1][1] + 1
     body = chain([first.after(_line_start(first.data, lines))], blocks)
     origin = Origin(name, "table file", True, layout.named, layout.row_names, dialect.delimiter)
@@ -213,7 +212,7 @@ def text_pieces(
         line = last.after(opened).line
         raise ValueError(f"{name}, line {line} opens a quote that is never closed. Fix the line.")
     pieces.append(TextPiece(_without_totals(last, dialect), name, dialect, layout, spool))
-    if len(pieces) == 1:
+    if len(pieces) == 1 and spool.reserve(PARSED_GROWTH * len(last.data)):
         pieces[0].hold()
     return [piece for piece in pieces if piece.n_rows != 0]
 

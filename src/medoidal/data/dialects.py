@@ -90,15 +90,15 @@ def find_delimiter(lines: list[str]) -> str | None:
         return " "
     if marks == [","] and spaced == 1 and not any(mark in lines[0] for mark in ", "):
         return None if len(lines) > 1 and not _NUMBER.fullmatch(lines[0]) else ","  # "1,5" alone
-    if len(marks) == 1:
-        return marks[0]  # nothing to choose, so spare the slow import
+    # Only a tie needs the slow import. A header breaks most: it has no decimal commas.
+    fitting = {mark: _commonest_width(lines, mark)[1] for mark in marks}
+    marks = [mark for mark in marks if fitting[mark] == max(fitting.values())]
+    if len(marks) == 1 or (marks[0] != "," and _number_share(body, marks[0]) > 0.5):
+        return marks[0]
     from clevercsv import Detector
 
-    sample = "\n".join(_shortened(lines[-SNIFF_LINES // 2 :], marks))
-    found = Detector().detect(sample, delimiters=marks)
-    likely = [found.delimiter] if found and found.delimiter in marks else []
-    heading = [mark for mark in likely + marks if any(mark in row for row in lines[: -len(body)])]
-    return next((mark for mark in heading + likely + marks if is_regular(body, mark)), marks[0])
+    found = Detector().detect("\n".join(_shortened(body, marks)), delimiters=marks)
+    return str(found.delimiter) if found and found.delimiter in marks else marks[0]
 
 
 def _shortened(lines: list[str], marks: list[str]) -> Iterator[str]:
@@ -114,8 +114,12 @@ def _split(line: str, mark: str) -> list[str]:
 
 def is_regular(lines: list[str], mark: str) -> bool:
     """Whether nearly all lines have the same number of fields, and more than one."""
-    counts = Counter(len(_split(line, mark)) for line in lines).most_common(1)
-    return bool(counts) and counts[0][0] > 1 and counts[0][1] >= 0.8 * len(lines)
+    width, count = _commonest_width(lines, mark)
+    return width > 1 and count >= 0.8 * len(lines)
+
+
+def _commonest_width(lines: list[str], mark: str) -> tuple[int, int]:
+    return (Counter(len(_split(line, mark)) for line in lines).most_common(1) or [(0, 0)])[0]
 
 
 def _number_share(lines: list[str], mark: str) -> float:

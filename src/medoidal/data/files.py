@@ -47,14 +47,12 @@ _NOTES = re.compile(r"(readme|licen[cs]e).*|.*\.md", re.IGNORECASE)
 
 
 def open_files(given: Sequence[Path], options: Options, like: Schema | None) -> Source:
-    names = {path: name for item in given for path, name in _expand(item)}
-    paths = (
-        tuple(path for item in given for path, _ in _expand(item)) if len(given) > 1 else (*names,)
-    )
+    found = [entry for item in given for entry in _expand(item)]
+    paths, names = tuple(path for path, _ in found), [name for _, name in found]
     several = len(paths) > 1 or paths[0] != given[0]
     formats = [options.format or _format_of(path) for path in paths]
     if "documents" in formats or _are_documents(paths, formats, several, like):
-        return _open_documents(paths, [names[path] for path in paths], options, like)
+        return _open_documents(paths, names, options, like)
     if ARRAYS.issuperset(formats):
         return _open_arrays(paths, formats, options, like)
     if ARRAYS.intersection(formats):
@@ -62,8 +60,8 @@ def open_files(given: Sequence[Path], options: Options, like: Schema | None) -> 
     spool = Spool()
     tables = [_table(*pair, options, like, spool) for pair in zip(paths, formats, strict=True)]
     table = replace(_joined(tables), paths=tuple(path for path in paths if path != STDIN))
-    if table.origin.format == "lines" and options.text is None and not options.gives_roles:
-        options = options if like else replace(options, text="text")
+    if table.origin.format == "lines" and like is None and not options.gives_roles:
+        options = replace(options, text="text")
     return open_table(table, options, like)
 
 
@@ -144,10 +142,7 @@ def _open_documents(
 def _open_arrays(
     paths: tuple[Path, ...], formats: list[str | None], options: Options, like: Schema | None
 ) -> Source:
-    wanted = {
-        "id": options.id or (like and like.id),
-        "label": options.label or (like and like.label),
-    }
+    wanted = {role: getattr(options, role) or getattr(like, role, None) for role in ("id", "label")}
     opened = [
         open_npz(path, wanted) if format == "npz" else (open_npy(path), {})
         for path, format in zip(paths, formats, strict=True)
@@ -214,15 +209,12 @@ def _sniffed(stream: Stream, options: Options, like: Schema | None) -> str:
         return "arff"
     if options.delimiter or options.header is not None or options.gives_roles:
         return "csv"
-    lines = first_lines(stream.head)[options.skip_rows :]
     if like is None:
-        return text_format(lines)
+        return text_format(first_lines(stream.head)[options.skip_rows :])
     if like.kind == "text":
-        headed = like.columns and like.reading.get("format") != "lines" and lines
-        named = (
-            headed
-            and like.columns[0].name.casefold()
-            in stream.head[:4096].decode(errors="replace").split("\n")[0].casefold()
+        header = Names(re.split(r"[,;|\t]", start.partition(b"\n")[0].decode(errors="replace")), "")
+        named = like.reading.get("format") != "lines" and any(
+            header.match(c.name) for c in like.columns
         )
         return "csv" if named else "lines"
     return "series" if like.kind == "series" else "csv"

@@ -36,7 +36,8 @@ def match_roles(
     columns = (Column(listed_name),) if listed_name else like.columns
     found = [locate(column.name) for column in columns]
     if options.text is not None or options.columns:
-        found = names.find_all(options.columns or [str(options.text)], "columns")[:]
+        option = "columns" if options.columns else "text"
+        found = [*names.find_all(options.columns or [str(options.text)], option)]
         if len(found) == len(columns) and {names.match(c.name) for c in columns} == set(found):
             found = [names.match(column.name) for column in columns]
     elif not columns or None in found:
@@ -50,7 +51,11 @@ def match_roles(
         found = [name for name in names.names if name not in spare]
         if len(found) != like.width and not _are_lists(sample, found):
             own = replace(options, id=id_name, label=label)
-            found = [field.name for field in find_roles(sample, complete, origin, own).fields]
+            alone = find_roles(sample, complete, origin, own)
+            if like.kind == "text" and alone.schema.kind != "text":
+                advice = f"Choose one of {listed(names.names)} with --text"
+                raise ValueError(f"{origin.name} lacks the model's column of text. {advice}.")
+            found = [field.name for field in alone.fields]
 
     sources = [str(name) for name in found]
     reading = {key: value for key, value in like.reading.items() if key != "list"}

@@ -67,7 +67,7 @@ def _not_rows(shape: tuple[int, ...]) -> ValueError:
 
 def _open_plain(array: Matrix, options: Options, like: Schema | None, objects: bool) -> Source:
     if isinstance(array, np.ma.MaskedArray) and array.dtype.kind in "biuf":
-        array = array.astype(np.result_type(array, np.float32)).filled(np.nan)
+        array = np.ma.filled(array.astype(np.result_type(array, np.float32)), np.nan)
     array = np.asarray(array)
     if objects and array.ndim and (like.kind == "objects" if like else _is_odd(array)):
         return _open_list(array, "objects", 1, like)
@@ -173,7 +173,7 @@ def _open_cells(cells: Matrix, options: Options, like: Schema | None) -> Source:
     typed = any(issubclass(kind, str) or hasattr(kind, "isoformat") for kind in types)
     if not typed or cells.ndim != 2:
         if any(kind.__name__ == "NAType" for kind in types):
-            cells = np.where(np.vectorize(_is_gap)(cells), None, cells)
+            cells = np.where(np.vectorize(_is_gap)(cells), np.nan, cells)
         return open_array(cells.astype(np.float64), options, like)
     columns = [_column_of(column) for column in cells.T]
     table = pa.table(columns, names=[str(at) for at in range(len(columns))])
@@ -198,7 +198,7 @@ def _open_frames(
     first = 0
     for frame in frames:
         table, origin = _arrow_table(frame, options.id if like is None else options.id or like.id)
-        piece = KeptPiece(table, NAME, spool and spool.keep(table, table.nbytes))
+        piece = KeptPiece(table, NAME, spool.keep(table, table.nbytes) if spool else None)
         piece.first_row, first = first, first + table.num_rows
         pieces.append(piece)
     if not table.num_columns:

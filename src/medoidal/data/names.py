@@ -14,7 +14,7 @@ SHOWN_NAMES = 12
 
 def fold(name: str) -> str:
     """A name as lower-case words, so that ``customerID`` and ``Customer id`` are one."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.]", " ", unicodedata.normalize("NFKC", name))
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[-_.]", " ", unicodedata.normalize("NFKC", name))
     return " ".join(spaced.casefold().split())
 
 

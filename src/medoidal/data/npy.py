@@ -83,7 +83,7 @@ def portable_rows(rows: Any, start: int, stop: int) -> Any:
     """What another machine needs to read these rows, or None."""
     if isinstance(rows, JoinedRows):
         first = int(np.searchsorted(rows.starts, start, "right")) - 1
-        needed = rows.parts[first : np.searchsorted(rows.starts, stop)]
+        needed = rows.parts[first : int(np.searchsorted(rows.starts, stop))]
         if needed and all(portable_rows(part, 0, 0) for part in needed):
             near = JoinedRows(needed, int(rows.starts[first]))
             near.shape, near.dtype = rows.shape, rows.dtype

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from copy import copy
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -45,7 +46,8 @@ class Piece(ABC):
         return None
 
     def rename(self, names: Sequence[str]) -> None:
-        self.schema = pa.schema(zip(names, self.schema.types, strict=True))
+        if names != self.schema.names:
+            self.schema = pa.schema(zip(names, self.schema.types, strict=True))
 
 
 def no_rows(columns: pa.Schema) -> pa.Table:
@@ -85,11 +87,13 @@ class ParquetPiece(Piece):
 
     seekable = False
 
-    def __init__(self, path: Path, file: "pa.parquet.ParquetFile", group: int, first: int) -> None:
-        self._path, self._group, self._first = path.resolve(), group, first
-        self._metadata, self._stored = file.metadata, file.schema_arrow.names
-        self.schema, self.origin = file.schema_arrow.remove_metadata(), str(path)
-        details = file.metadata.row_group(group)
+    def __init__(
+        self, path: Path, metadata: Any, schema: pa.Schema, group: int, first: int
+    ) -> None:
+        self._path, self._group, self._first = path.absolute(), group, first
+        self._metadata, self._stored = metadata, schema.names
+        self.schema, self.origin = schema, str(path)
+        details = metadata.row_group(group)
         self.n_rows = details.num_rows
         # The stored size is that of encoded values, which may be far smaller than plain ones.
         values = sum(details.column(at).num_values for at in range(details.num_columns))
@@ -134,8 +138,9 @@ def parquet_pieces(path: Path) -> list[Piece]:
     first = 0
     try:
         with pq.ParquetFile(path, pre_buffer=False) as file:
+            metadata, schema = file.metadata, file.schema_arrow.remove_metadata()
             for group in range(file.num_row_groups):
-                pieces.append(ParquetPiece(path, file, group, first))
+                pieces.append(ParquetPiece(path, metadata, schema, group, first))
                 first += pieces[-1].n_rows or 0
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise damaged(str(path), "Parquet", error) from None

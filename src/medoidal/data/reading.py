@@ -166,18 +166,17 @@ def _reopened(source: Source, options: Options, like: Schema | None) -> Source:
         like.width,
         like.columns,
     )
-    if same and not options.gives_roles:
+    unclaimed = like is not None and own.id is None and like.id in own.left_out
+    if same and not unclaimed and not options.gives_roles:
         return source
     if isinstance(source, TableSource):
-        given = {key: value for key, value in vars(options).items() if value not in (None, ())}
-        # Roles that were given before still hold, but a model chooses its own features.
-        kept = (
-            {"columns": (), "text": None} if options.gives_roles or (like and like.columns) else {}
-        )
-        return open_table(source.table, replace(source.options, **kept | given), like)
+        changes = {key: value for key, value in vars(options).items() if value not in (None, ())}
+        # Earlier options still hold, but not a choice of features that is now made afresh.
+        if options.columns or options.text or (like and like.columns and like.kind != "text"):
+            changes = {"columns": (), "categorical": (), "text": None} | changes
+        return open_table(source.table, replace(source.options, **changes), like)
+    if isinstance(source, ArraySource) and source.rows.dtype == object:
+        return open_memory(source.rows, options, like, own.kind == "objects")
     if isinstance(source, ArraySource):
-        rows = source.rows
-        if rows.dtype == object:
-            return open_memory(rows, options, like, own.kind == "objects")
-        return open_array(rows, options, like, source.beside, source.paths)
+        return open_array(source.rows, options, like, source.beside, source.paths)
     raise ValueError("This source does not hold the columns that are asked for.")

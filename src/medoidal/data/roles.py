@@ -59,7 +59,10 @@ def find_layout(rows: Sequence[Row], header: bool | None, like: Schema | None) -
     usual = sorted(map(_filled, body))[len(body) // 2]
 
     def is_title(row: Row) -> bool:
-        remark = row[0].startswith(("#", "```")) and len(row) != width
+        remark = row[0].startswith(("#", "```")) and width not in (
+            len(row),
+            len(row) - (row[0] == "#"),
+        )
         sparse = _filled(row) * 2 <= usual or (_filled(row) == 1 and width > 2 and usual > 1)
         return remark or sparse
 
@@ -325,7 +328,8 @@ def _is_text(look: Look) -> bool:
 def _column(look: Look, categorical: bool) -> Column:
     if look.content == "ordered":
         return Column(look.name, "ordered", look.levels)
-    coded = _has_id_name(look) or fold(look.name) in CODE_NAMES or _is_padded(look)
+    padded = _is_padded(look) and len(look.values.unique()) < NEARLY_ALL * len(look.values)
+    coded = padded or _has_id_name(look) or fold(look.name) in CODE_NAMES
     if categorical or (coded and len(look.values) and _is_whole(look)):
         return Column(look.name, "category")
     typed = look.content in ("category", "boolean", "date")

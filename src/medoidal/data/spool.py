@@ -58,7 +58,7 @@ class Span:
     offset: int
     length: int
 
-    def load(self) -> bytes:
+    def load(self) -> Any:
         with self.file.open("rb") as stream:
             stream.seek(self.offset)
             data = stream.read(self.length)
@@ -87,12 +87,17 @@ class Spool:
         self._room, self._lock = HELD_BYTES, threading.Lock()
         self._scratch: Scratch | None = None
 
-    def keep(self, value: Any, size: int) -> Kept:
-        """Any thread may call this. ``size`` is roughly the value's bytes."""
+    def reserve(self, size: int) -> bool:
+        """Whether this many more bytes may stay in memory."""
         with self._lock:
             self._room -= size
-            if self._room >= 0:
-                return Held(value)
+            return self._room >= 0
+
+    def keep(self, value: Any, size: int) -> Kept:
+        """Any thread may call this. ``size`` is roughly the value's bytes."""
+        if self.reserve(size):
+            return Held(value)
+        with self._lock:
             scratch = self._scratch = self._scratch or Scratch()
         data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
         packed = pa.compress(data, "lz4_raw")

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from medoidal._parallel import Workers
-from medoidal._types import Batch, Indices, Matrix, Schema, count, join, take
+from medoidal._types import Batch, Indices, Matrix, Schema, count, join
 from medoidal.data import arrow
 from medoidal.data.matching import match_roles
 from medoidal.data.options import Options
@@ -196,7 +197,7 @@ class TableSource(Source):
             start += rows.num_rows
             if start >= stop:
                 return
-        raise ValueError(f"{piece.origin} is damaged, or changed while it was being read.")
+        raise _changed(piece)
 
     def batches(
         self, size: int, start: int = 0, stop: int | None = None, *, whole: bool = False
@@ -221,26 +222,23 @@ class TableSource(Source):
         return self._joined(parts, int(rows[0]) if len(rows) else 0)
 
     def _picked(self, at: int, rows: Indices, whole: bool) -> Iterator[Batch]:
-        piece, spooled = self.table.pieces[at], self._spooled is not None and not whole
-        start, stop = int(rows[0]), int(rows[-1]) + 1
-        read = (
-            self._stretches(at, start, stop, whole) if spooled else self._read(piece, start, whole)
-        )
-        for part in read:
-            end = start + count(part.objects if spooled else part)
+        """Some rows of one piece. Those that are not yet converted are picked first."""
+        piece, start, stop = self.table.pieces[at], int(rows[0]), int(rows[-1]) + 1
+        parts: Iterator[Any] = self._read(piece, start, whole)
+        if self._spooled is not None and not whole:
+            parts = self._stretches(at, start, stop, whole)
+        for part in parts:
+            end = start + count(part.objects if isinstance(part, Batch) else part)
             numbers = rows[np.searchsorted(rows, start) : np.searchsorted(rows, end)]
-            positions = arrow.from_numpy(numbers - start)
-            if len(numbers) and spooled:
-                table = self.schema.kind == "table"
-                objects = take(part.objects, positions if table else numbers - start)
-                ids, truth = (c if c is None else c.take(positions) for c in (part.ids, part.truth))
-                yield Batch(0, objects, ids, truth)
+            if len(numbers) and isinstance(part, Batch):
+                columns = (_taken(c, numbers - start) for c in (part.objects, part.ids, part.truth))
+                yield Batch(0, *columns)
             elif len(numbers):
-                yield self._convert(part.take(positions), piece, numbers, whole)
+                yield self._convert(_taken(part, numbers - start), piece, numbers, whole)
             start = end
             if start >= stop:
                 return
-        raise ValueError(f"{piece.origin} is damaged, or changed while it was being read.")
+        raise _changed(piece)
 
     def _joined(self, parts: list[Batch], start: int) -> Batch:
         first = parts[0]
@@ -263,6 +261,16 @@ class TableSource(Source):
         source._starts += self._starts[first]
         source.n_rows, source._dtype = self.n_rows, self._dtype
         return source
+
+
+def _changed(piece: Piece) -> ValueError:
+    return ValueError(f"{piece.origin} is damaged, or changed while it was being read.")
+
+
+def _taken(rows: Any, positions: Indices) -> Any:
+    if isinstance(rows, pa.Table | pa.Array):
+        return rows.take(arrow.from_numpy(positions))
+    return None if rows is None else rows[positions]
 
 
 def _sliced(batch: Batch, start: int, stop: int) -> Batch:

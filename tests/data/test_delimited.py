@@ -1,0 +1,236 @@
+import bz2
+import gzip
+import io
+import lzma
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from medoidal.data import read, streams
+from tests.data.helpers import everything, first_batch, read_text, records, saved, types
+
+CLEAN = """town,price,seen,member
+Añasco,1234.5,2024-01-31,true
+Berlin,,2024-02-01,false
+Añasco,-2.25,2024-12-24,true
+Berlin,7,,false
+"""
+EXPECTED = [
+    {"town": "Añasco", "price": 1234.5, "seen": "2024-01-31", "member": True},
+    {"town": "Berlin", "price": None, "seen": "2024-02-01", "member": False},
+    {"town": "Añasco", "price": -2.25, "seen": "2024-12-24", "member": True},
+    {"town": "Berlin", "price": 7, "seen": None, "member": False},
+]
+SEMICOLONS = CLEAN.replace(",", ";")
+
+
+def dated(*spellings):
+    text = CLEAN
+    for iso, spelled in zip(("2024-01-31", "2024-02-01", "2024-12-24"), spellings, strict=True):
+        text = text.replace(iso, spelled)
+    return text
+
+
+def zipped(data):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("data.csv", data)
+    return buffer.getvalue()
+
+
+VARIANTS = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "thousands points": SEMICOLONS.replace(".", ",").replace("1234", "1.234"),
+    "thousands spaces": SEMICOLONS.replace(".", ",").replace("1234", "1\xa0234"),
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
+    "currency": CLEAN.replace("1234.5", "$1234.50")
+    .replace("-2.25", "-$2.25")
+    .replace(",7,", ",$7,"),
+    "accounting": CLEAN.replace("-2.25", "(2.25)"),
+    "told separator": "sep=;\n" + SEMICOLONS,
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 unmarked": CLEAN.encode("utf-16-le"),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "decomposed accent": CLEAN.replace("ñ", "n\u0303", 1),
+    "titles": "Sales, by town\nExported,2025-01-01,,\n\n" + CLEAN,
+    "group names": "Where,,When,\n" + CLEAN,
+    "units": CLEAN.replace("member\n", "member\n,EUR,,\n"),
+    "blank rows": CLEAN.replace("false\n", "false\n,,,\n  \n\n"),
+    "remarks": "# made by a script\n" + CLEAN.replace("false\n", "false\n# next\n", 1),
+    "totals": CLEAN + "Total,1239.25,,\n",
+    "trailing delimiter": CLEAN.replace("\n", ",\n"),
+    "padded": CLEAN.replace(",", " , "),
+    "spaced quotes": CLEAN.replace("Berlin", '"Berlin"').replace(",false", ', "false"'),
+    "gaps": CLEAN.replace("n,,", "n,?,").replace("7,,", "7,NA,"),
+    "capital booleans": CLEAN.replace("true", "TRUE").replace("false", "False"),
+    "day first": dated("31/01/2024", "01/02/2024", "24/12/2024"),
+    "month first": dated("1/31/24", "2/1/24", "12/24/24"),
+    "mixed dates": dated("31 Jan 2024", "01.02.2024", '"December 24, 2024"'),
+    "offsets": dated("2024-01-31T01:00+01:00", "2024/02/01 12:00 AM", "2024-12-24T00:00:00Z"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "zip": zipped(CLEAN),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, variant):
+    assert read_text(tmp_path, VARIANTS[variant]) == EXPECTED
+
+
+def test_standard_input_can_be_read_twice(monkeypatch):
+    piped = io.TextIOWrapper(io.BufferedReader(io.BytesIO(VARIANTS["gzip"])))
+    monkeypatch.setattr(sys, "stdin", piped)
+    source = read("-")
+    assert records(source) == records(source) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("1 2\n  3\t 4 \n", [{"0": 1, "1": 2}, {"0": 3, "1": 4}]),
+        ("# x y\n1 2\n3 4\n", [{"x": 1, "y": 2}, {"x": 3, "y": 4}]),
+        ("1,5;2,5\n3,5;4,5\n", [{"0": 1.5, "1": 2.5}, {"0": 3.5, "1": 4.5}]),
+        ("x\n1,5\n2,5\n", [{"x": 1.5}, {"x": 2.5}]),
+        ("1,2,3\n4,5,6\n", [{"0": 1, "1": 2, "2": 3}, {"0": 4, "1": 5, "2": 6}]),
+        ("0,1\n.5,1.5\n2.5,.5\n", [{"0": 0.5, "1": 1.5}, {"0": 2.5, "1": 0.5}]),
+        (
+            "a,2001,2002\nx,5,6\nx,7,8\n",
+            [{"a": "x", "2001": 5, "2002": 6}, {"a": "x", "2001": 7, "2002": 8}],
+        ),
+        (";;; title\n\nx,y\n\nA,1,2\nA,3,4\n", [{"x": 1, "y": 2}, {"x": 3, "y": 4}]),
+        ("a,a\n1,2\n", [{"a": 1, "a (2)": 2}]),
+        ("y,n\ny,y\nn,n\ny,n\n", [{"0": a, "1": b} for a, b in ("yn", "yy", "nn", "yn")]),
+        (
+            "a,b,c\n1,,\n2,3,4\n5,6,7\n",
+            [{"a": 1, "b": None, "c": None}, {"a": 2, "b": 3, "c": 4}, {"a": 5, "b": 6, "c": 7}],
+        ),
+        (
+            "1,,\n2,3,4\n5,6,7\n",
+            [{"0": 1, "1": None, "2": None}, {"0": 2, "1": 3, "2": 4}, {"0": 5, "1": 6, "2": 7}],
+        ),
+        (
+            "?,?,?\n2,3,4\n5,6,7\n",
+            [{"0": None, "1": None, "2": None}, {"0": 2, "1": 3, "2": 4}, {"0": 5, "1": 6, "2": 7}],
+        ),
+    ],
+)
+def test_the_header_is_found(tmp_path, text, expected):
+    assert read_text(tmp_path, text) == expected
+
+
+def test_names_one_column_to_the_right_of_their_data(tmp_path):
+    rows = read_text(tmp_path, ",gene,x\nA,1,\nA,3,\n")
+    assert rows == [{"gene": "A", "x": 1}, {"gene": "A", "x": 3}]
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "options", "settled"),
+    [
+        ("d,x\n01/02/2024,1\n03/04/2024,2\n", "--day-first", {"day_first": True}, "2024-02-01"),
+        ("d;x\n1.234;1\n2.500;2\n", "--decimal", {"decimal": ","}, 1234),
+        ("d\tx\n1,234\t1\n2,500\t2\n", "--decimal", {"decimal": ","}, 1.234),
+        (
+            "d,x\n40,1\n\nforty,2\n41,3\n42,4\n",
+            'line 4, column "d": "forty" is not a number.*--categorical d',
+            {"categorical": "d"},
+            "40",
+        ),
+        ("d,x\n1,1\n2,2\n3,3\n-,4\nnope,5\n", "nope", {"missing": "nope"}, 1),
+        (
+            "d,x\nЩи,1\nЩи,2\n".encode("cp1251") + b"\x81\x8d,3\n",
+            "--encoding",
+            {"encoding": "cp1251"},
+            "Щи",
+        ),
+    ],
+)
+def test_an_option_settles_what_the_file_leaves_open(tmp_path, text, message, options, settled):
+    with pytest.raises(ValueError, match=message):
+        read_text(tmp_path, text)
+    assert read_text(tmp_path, text, **options)[0]["d"] == settled
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n", "no rows"),
+        ("a,b\n1,2\n3,4\n5,6\n7\n", "line 5 has 1 field"),
+        ('a,b\n1,"x\ny"\n2,z\ninf,z\n', 'line 5, column "a": "inf" is not a finite'),
+        ('a,b\n1,x\n2,"y\n3,z\n', "line 3 opens a quote"),
+        (VARIANTS["gzip"][:-9], "damaged"),
+    ],
+)
+def test_bad_text_gets_a_clear_error(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message):
+        read_text(tmp_path, text)
+
+
+def test_a_line_past_the_limit_is_refused(tmp_path, small_pieces, monkeypatch):
+    monkeypatch.setattr(streams, "MAX_LINE_BYTES", 8192)
+    with pytest.raises(ValueError, match="line 3 is longer than"):
+        read_text(tmp_path, "a,b\n1,2\n" + "9" * 20_000 + ",1\n")
+
+
+def test_what_first_shows_late_in_a_file_is_read_rightly(tmp_path, small_pieces):
+    rows = [[str(row % 7), "", "a"] for row in range(9000)]
+    rows[5555] = ["2,5", "late", "é"]
+    text = "x;rare;word\n" + "\n".join(map(";".join, rows))
+    source = read(saved(tmp_path, text.encode("cp1252")))
+    assert types(source) == {"x": "number", "rare": "category", "word": "category"}
+    assert records(source)[5555] == {"x": 2.5, "rare": "late", "word": "é"}
+    with pytest.raises(ValueError, match='line 5557, column "x": "two"'):
+        read_text(tmp_path, text.replace("2,5", "two"))
+
+
+def test_quoted_lines_and_stray_quotes_survive_the_cuts(tmp_path, small_pieces):
+    notes = [f'a "{row}",\nb' if row % 3 else f'{row}" pipe' for row in range(900)]
+    quoted = ['"' + note.replace('"', '""') + '"' if "\n" in note else note for note in notes]
+    text = "x,note\n" + "".join(f"{row % 5},{cell}\n" for row, cell in enumerate(quoted))
+    assert read_text(tmp_path, text, text="note") == notes
+
+
+def test_ids_truth_and_kept_columns_stay_as_they_came(tmp_path):
+    path = saved(tmp_path, "code,x,kind\n007,1.50,01\nNA,NA,2.0\n")
+    batch = first_batch(read(path, id="CODE ", label=-1), whole=True)
+    assert (batch.ids.to_pylist(), batch.truth.to_pylist()) == (["007", "NA"], ["01", "2.0"])
+    assert batch.whole["x"].to_pylist() == ["1.50", "NA"]
+    np.testing.assert_array_equal(batch.objects, [[1.5], [np.nan]])
+
+
+def test_numbers_are_exact_and_no_wider_than_they_need_be(tmp_path, small_pieces):
+    values = np.random.default_rng(0).integers(0, 256, (2000, 3))
+    for extreme, dtype in [(255, np.uint8), (2**24 + 1, np.float64)]:
+        values[1500, 1] = extreme
+        np.savetxt(tmp_path / "a.csv", values, "%d", ",")
+        source = read(tmp_path / "a.csv")
+        assert {batch.objects.dtype for batch in source.batches(100)} == {np.dtype(dtype)}
+        np.testing.assert_array_equal(everything(source), values)
+
+
+def test_reading_a_plain_table_imports_nothing_heavy(tmp_path):
+    code = f"""
+import sys, numpy, scipy.sparse
+before = set(sys.modules)
+import medoidal.data as data
+source = data.read({str(saved(tmp_path, CLEAN))!r}, id="town")
+batch = source.take(numpy.arange(2), whole=True)
+data.as_records(batch.objects, source.schema), source.fingerprint()
+with data.open_output({str(tmp_path / "out.csv")!r}) as output:
+    output.write(batch.whole)
+heavy = "pandas polars openpyxl clevercsv charset_normalizer sklearn dask numba".split()
+print([name for name in heavy if name in sys.modules.keys() - before])
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

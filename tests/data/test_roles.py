@@ -1,0 +1,114 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from medoidal.data import WidthError, as_source, read
+from tests.data.helpers import first_batch, read_text, records, saved, types
+
+N = 60
+ROWS = np.arange(N)
+X = np.random.default_rng(0).normal(size=N).round(3)
+
+
+def roles_of(tmp_path, name, values, **options):
+    pd.DataFrame({name: values, "x": X}).to_csv(tmp_path / "a.csv", index=False)
+    source = read(tmp_path / "a.csv", **options)
+    return source.schema.left_out.get(name) or types(source)[name]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "role"),
+    [
+        ("n", ROWS + 1, "row counter"),
+        ("customerID", ROWS[::-1] * 17 + 500, "identifier"),
+        ("account_number", ROWS * 17 + 500, "identifier"),
+        ("agent", [f"{row * 7:03}" for row in ROWS], "identifier"),
+        ("who", [f"user{row}" for row in ROWS], "identifier"),
+        ("note", [f"this is the note for {row}" for row in ROWS], "free text"),
+        ("blank", [None] * N, "no values"),
+        ("year", ROWS + 1950, "number"),
+        ("age", ROWS + 18, "number"),
+        ("income", ROWS * 1013 + 20_000, "number"),
+        ("paid", ROWS * 3, "number"),
+        ("body_mass_index", ROWS * 2 + 10, "number"),
+        ("store_id", ROWS % 3, "category"),
+        ("rooms", ["1", "2", "3", "4+"] * 15, "category"),
+        ("phone", ["none", "yes"] * 30, "category"),
+        ("day", pd.date_range("2024-01-01", periods=N), "date"),
+    ],
+)
+def test_each_column_gets_its_role(tmp_path, name, values, role):
+    assert roles_of(tmp_path, name, values) == role
+
+
+def test_the_user_has_the_last_word(tmp_path):
+    assert roles_of(tmp_path, "n", ROWS, columns=["n", "x"]) == "number"
+    assert roles_of(tmp_path, "n", ROWS % 4, categorical=["n"]) == "category"
+    assert roles_of(tmp_path, "n", ROWS % 4, ignore=["N"]) == "ignored"
+    with pytest.raises(ValueError, match=r'no column "nope" for --label.*"n", "x"'):
+        roles_of(tmp_path, "n", ROWS, label="nope")
+
+
+def test_the_only_strings_beside_an_id_are_the_objects():
+    frame = pd.DataFrame({"id": ROWS, "who": [f"person {row}" for row in ROWS]})
+    source = read(frame)
+    assert (source.schema.kind, source.schema.id) == ("text", None)
+    assert records(source) == list(frame["who"])
+
+
+def test_missing_replaces_the_usual_gaps_among_categories(tmp_path):
+    rows = read_text(tmp_path, "region,x\nNA,-999\nEU,NA\nEU,1\n", missing=[-999])
+    assert rows[:2] == [{"region": "NA", "x": None}, {"region": "EU", "x": None}]
+
+
+@pytest.fixture
+def like(tmp_path):
+    text = (
+        "id;size;code;seen;kind\na;1,5;7;31/01/2024;p\nb;2,5;x;01/02/2024;q\nc;2;y;01/02/2024;q\n"
+    )
+    return read(saved(tmp_path, text, "fit.csv"), id="id", label="kind").schema
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Seen ;extra;CODE;size\n03/04/2024;z;7;1.234\n",
+        "z;1.234;7;03/04/2024;p\n",
+        "1.234;7;03/04/2024\n",
+    ],
+)
+def test_one_new_row_is_read_as_the_model_read_its_own(tmp_path, like, text):
+    assert read_text(tmp_path, text, like=like) == [
+        {"size": 1234, "code": "7", "seen": "2024-04-03"}
+    ]
+
+
+def test_a_column_of_gaps_takes_the_models_type(like):
+    frame = pd.DataFrame({"size": [None], "code": [np.nan], "seen": [np.nan]})
+    table = first_batch(as_source(frame, like)).objects
+    assert list(map(str, table.schema.types)) == ["double", "string", "timestamp[us]"]
+    assert table.to_pylist() == [{"size": None, "code": None, "seen": None}]
+
+
+def test_a_missing_column_is_named(tmp_path, like):
+    with pytest.raises(ValueError, match=r'lacks 1 column.*"code"'):
+        read_text(tmp_path, "size,seen\n1,2024-01-01\n", like=like)
+
+
+def test_named_and_unnamed_numbers_stand_for_each_other():
+    frame = pd.DataFrame({"a": [1.0, 2.0], "b": [3.0, 4.0]})
+    named, unnamed = read(frame).schema, read(frame.to_numpy()).schema
+    for X, schema in [(frame.to_numpy(), named), (frame, unnamed), (frame[["b", "a"]], named)]:
+        np.testing.assert_array_equal(first_batch(as_source(X, schema)).objects, frame)
+    np.testing.assert_array_equal(
+        first_batch(as_source(read(frame[["b", "a"]]), named)).objects, frame
+    )
+    with pytest.raises(WidthError) as caught:
+        as_source(frame[["a"]], unnamed)
+    assert (caught.value.found, caught.value.expected) == (1, 2)
+
+
+def test_a_label_by_position_may_be_there_or_not(tmp_path):
+    like = read(saved(tmp_path, "2\t.5\t1.5\n1\t2.5\t3.5\n"), label=0).schema
+    for text in ("2\t4.5\t5.5\n", "4.5\t5.5\n"):
+        assert read_text(tmp_path, text, like=like) == [{"1": 4.5, "2": 5.5}]
