@@ -8,6 +8,13 @@ from medoidal._names import ESTIMATORS
 if TYPE_CHECKING:
     from medoidal import evaluation as evaluation
     from medoidal.data import read as read
+    from medoidal.estimators.cmeans import FCM as FCM
+    from medoidal.estimators.cmeans import OFCM as OFCM
+    from medoidal.estimators.cmeans import SPFCM as SPFCM
+    from medoidal.estimators.cmedoids import HOFCMD as HOFCMD
+    from medoidal.estimators.cmedoids import OFCMD as OFCMD
+    from medoidal.estimators.cmedoids import FCMdd as FCMdd
+    from medoidal.estimators.entropy_fcm import EntropyFCM as EntropyFCM
     from medoidal.estimators.immfc import IMMFC as IMMFC
     from medoidal.estimators.kmedoids import KMedoids as KMedoids
     from medoidal.estimators.published import PFC as PFC

@@ -5,4 +5,11 @@ ESTIMATORS = {
     "immfc-published": ("PublishedIMMFC", "published"),
     "kmedoids": ("KMedoids", "kmedoids"),
     "pfc": ("PFC", "published"),
+    "fcm": ("FCM", "cmeans"),
+    "spfcm": ("SPFCM", "cmeans"),
+    "ofcm": ("OFCM", "cmeans"),
+    "entropy-fcm": ("EntropyFCM", "entropy_fcm"),
+    "fcmdd": ("FCMdd", "cmedoids"),
+    "ofcmd": ("OFCMD", "cmedoids"),
+    "hofcmd": ("HOFCMD", "cmedoids"),
 }

@@ -104,7 +104,7 @@ def collapsed(points: Matrix, weights: Vector, centres: Matrix, terms: Terms) ->
     hard = add_up(points, weights, centres, terms, HARD_M)
     gaps, hard_gaps = (squares(at, at, terms) for at in (centres, hard.means(centres)))
     same = np.count_nonzero(gaps == 0) > len(centres)
-    return bool(same or (gaps < LEAST_SPREAD**2 * hard_gaps).any())
+    return bool(same or not hard.masses.all() or (gaps < LEAST_SPREAD**2 * hard_gaps).any())
 
 
 def cell_means(points: Matrix, weights: Vector, seeds: Matrix, terms: Terms) -> Matrix:

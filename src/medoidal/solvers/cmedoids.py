@@ -77,7 +77,7 @@ def move_medoids(distances: Matrix, pulls: Matrix, medoids: Indices) -> Indices:
     own = np.diagonal(distances)  # above zero in a row with gaps
 
     def copies(row: int) -> Vector:
-        return np.asarray((distances[row] <= own) & (own == own[row]) & (row >= 0), int)
+        return np.asarray((distances[row] <= np.maximum(own, own[row])) & (row >= 0), int)
 
     medoids = medoids.copy()
     taken = sum(map(copies, medoids), np.zeros(len(own), int))

@@ -15,6 +15,9 @@ from medoidal.solvers.cmeans import squares
 
 NEIGHBOURS = (16, 64)  # that give a row's density: half the root of the rows, within these
 STRIP_ROWS = 256
+# A group too small to have a density of its own is still a cluster if it stands for this many rows,
+# and lies this many times further from other rows than their own neighbours do.
+ISLAND_ROWS, ISLAND_GAP = 10, 10.0
 # Depths of a dip in log density, in standard errors. Between the two, rows are counted to decide.
 NO_VALLEY, SURE_VALLEY = 2.0, 5.0
 SLAB = 0.15  # half the width in which rows are counted, as a share of the gap between two means
@@ -34,13 +37,16 @@ def merge_cells(
 ) -> Indices:
     """The cluster, from 0, of each small cluster. ``cells`` gives each row's; none is empty.
 
-    With ``k``, merging stops early or goes on past the valleys so as to leave that many.
+    ``weights`` counts the rows that each stands for. With ``k``, merging stops early or goes on
+    past the valleys so as to leave that many.
     """
     n_cells = int(cells.max()) + 1
     if n_cells <= (k or 1):
         return np.arange(n_cells)
-    weights = weights / weights.mean()
+    if k is None and len(points) < NEIGHBOURS[0] and weights.min() >= ISLAND_ROWS:
+        return np.arange(n_cells)  # a few places, each with many copies, have no density between
     relief = _relief(points, weights, cells, terms)
+    weights = weights / weights.mean()
     hills = _flood(relief, NO_VALLEY)
     if k is not None and k > hills.max():
         return _ward(points, weights, cells, hills[:, None] != hills, k)
@@ -74,7 +80,10 @@ def _relief(points: Matrix, weights: Vector, cells: Indices, terms: Terms) -> _R
     peaks = np.full(cells.max() + 1, -np.inf)
     np.maximum.at(peaks, cells, heights)
     passes = np.full((len(peaks), len(peaks)), -np.inf)
-    near = near[:, : -(-size // 2)]
+    near, lengths = near[:, : -(-size // 2)], logs[:, : -(-size // 2)]
+    long = lengths > np.maximum(logs[near, -1], np.median(logs[:, -1])) + np.log(ISLAND_GAP)
+    company = weights + (weights[near] * ~long).sum(axis=1)
+    near = np.where(long & (company >= ISLAND_ROWS)[:, None], np.arange(len(near))[:, None], near)
     np.maximum.at(
         passes, (cells[:, None], cells[near]), np.minimum(heights[:, None], heights[near])
     )
@@ -137,8 +146,8 @@ def _thinning(points: Matrix, weights: Vector, one: Mask, other: Mask) -> tuple[
 def _ward(points: Matrix, weights: Vector, parts: Indices, apart: Matrix, k: int) -> Indices:
     """Merge the two parts that add least variance, never two that are ``apart``, until k remain."""
     masses = np.bincount(parts, weights)
-    means = np.stack([np.bincount(parts, weights * column) for column in points.T], axis=1)
-    means = means / masses[:, None]
+    sums = np.stack([np.bincount(parts, weights * column) for column in points.T], axis=1)
+    means = sums / masses[:, None]
     barred = apart | np.eye(len(masses), dtype=bool)
 
     def costs_of(part: int) -> Vector:
