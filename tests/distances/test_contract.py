@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from medoidal._stored import STORED_CLASSES
+from medoidal import model_file
 from medoidal._types import count, join, take
 from medoidal.distances import METRICS, fit_metric
 from tests.distances.surveys import boxed, fitted, survey
@@ -50,12 +50,13 @@ CASES = [
 
 
 @pytest.mark.parametrize(("name", "objects", "params"), CASES)
-def test_a_distance_does_not_depend_on_how_it_is_asked_for(name, objects, params):
+def test_a_distance_does_not_depend_on_how_it_is_asked_for(name, objects, params, tmp_path):
     before = pickle.dumps(objects)
     metric = pickle.loads(pickle.dumps(fitted(name, objects, **params)))
     points = metric.encode(objects)
     whole = metric.within(points)
-    assert type(metric) in STORED_CLASSES.values()
+    model_file.write(tmp_path / "saved", "model", (metric, points))
+    metric, points = model_file.read(tmp_path / "saved", "model", name)
     assert metric.row_bytes > 0
     assert whole.dtype == np.float32
     assert np.isfinite(whole).all()

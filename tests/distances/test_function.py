@@ -8,8 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist, minkowski
 
+from medoidal import model_file
 from tests.distances.surveys import boxed, fitted, matrix
 
+DAYS = pa.table({"on": np.array([1, 4, 255], "datetime64[D]").astype("datetime64[us]")})
 ROWS = np.random.default_rng(0).normal(size=(20, 3))
 
 
@@ -20,13 +22,17 @@ ROWS = np.random.default_rng(0).normal(size=(20, 3))
         (np.array([[1], [4], [255]]), lambda a, b: abs(range(256)[a[0]] - b[0])),
         (sparse.csr_array([[1], [4], [255]]), lambda a, b: abs(a - b).sum()),
         (pa.table({"n": [1, 4, 255], "c": list("abc")}), lambda a, b: abs(a["n"] - b["n"])),
+        (DAYS, lambda a, b: abs(a["on"] - b["on"]).days),
         (boxed(["1", "4", "255"]), lambda a, b: abs(int(a) - int(b))),
         (boxed([np.ones(size) for size in (1, 4, 255)]), lambda a, b: abs(len(a) - len(b))),
         (boxed([set(range(size)) for size in (1, 4, 255)]), lambda a, b: len(a ^ b)),
     ],
 )
-def test_rows_arrive_as_they_were_given(objects, function):
-    assert_array_equal(matrix(function, objects), [[0, 3, 254], [3, 0, 251], [254, 251, 0]])
+def test_rows_arrive_as_they_were_given_also_after_saving(objects, function, tmp_path):
+    metric = fitted(function, objects)
+    model_file.write(tmp_path / "saved", "model", (metric, metric.encode(objects)))
+    metric, points = model_file.read(tmp_path / "saved", "model", function)
+    assert_array_equal(metric.within(points), [[0, 3, 254], [3, 0, 251], [254, 251, 0]])
 
 
 def test_parameters_are_passed_on():

@@ -40,6 +40,7 @@ class FunctionMetric(Metric):
     params: dict[str, Any]
     cells: Cells | None  # of dense numbers
     series: bool
+    dates: tuple[str, ...]  # columns that points hold as microseconds, which a model file can save
     size: int
 
     @property
@@ -72,7 +73,10 @@ class FunctionMetric(Metric):
 
     def _rows(self, objects: Objects) -> list[Any]:
         if isinstance(objects, pa.Table):
-            rows = objects.to_pylist()
+            types = [
+                (f.name, pa.int64() if f.name in self.dates else f.type) for f in objects.schema
+            ]
+            rows = objects.cast(pa.schema(types)).to_pylist()
             return [row if any(cell is not None for cell in row.values()) else None for row in rows]
         if sparse.issparse(objects):
             return [objects[row : row + 1] for row in range(count(objects))]
@@ -113,8 +117,11 @@ class FunctionMetric(Metric):
         kept = np.arange(len(points)) if empty is None else np.flatnonzero(~empty)
         if self.cells is not None:
             return kept, points["number"][kept], points["row"][kept]
-        pairs = points[kept]
-        return kept, np.array([pair[0] for pair in pairs], np.int64), [pair[1] for pair in pairs]
+        numbers, rows = [pair[0] for pair in points[kept]], [pair[1] for pair in points[kept]]
+        for name in self.dates:
+            dates = pa.array([row[name] for row in rows], pa.timestamp("us")).to_pylist()
+            rows = [row | {name: date} for row, date in zip(rows, dates, strict=True)]
+        return kept, np.array(numbers, np.int64), rows
 
 
 def _refusal(result: object, row: int, other: int) -> ValueError:
@@ -214,7 +221,8 @@ def build(request: Request, function: Callable[..., float]) -> FunctionMetric:
     schema = request.schema
     cells = Cells.of(schema) if schema.kind == "numbers" else None
     params, series = dict(request.params), schema.kind == "series"
-    return FunctionMetric("callable", function, params, cells, series, _row_bytes(request))
+    dates = tuple(column.name for column in schema.columns if column.type == "date")
+    return FunctionMetric("callable", function, params, cells, series, dates, _row_bytes(request))
 
 
 def _check_signature(function: Callable[..., float], request: Request) -> None:
