@@ -10,6 +10,7 @@ from medoidal.estimators.checks import check_above, check_choice, check_integer
 from medoidal.estimators.compact import solve_compact
 from medoidal.estimators.medoid_search import find_medoids
 from medoidal.estimators.published import PublishedIMMFC
+from medoidal.estimators.shape import SHAPES, solve_shape
 from medoidal.estimators.solution import Job, Solution
 from medoidal.streaming.stream import Stream
 
@@ -119,7 +120,7 @@ class IMMFC(FuzzyClusterer):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_choice("shape", self.shape, ("compact",))
+        check_choice("shape", self.shape, SHAPES)
         check_above("softness", self.softness, 0)
         if self.chunk_size is not None:
             check_integer("chunk_size", self.chunk_size, *CHUNK_SIZES)
@@ -139,4 +140,5 @@ class IMMFC(FuzzyClusterer):
         return summary_stream(metric, self._most_clusters, seed, self.sample_size, self.chunk_size)
 
     def _solve(self, job: Job) -> Solution:
-        return solve_compact(job, find_medoids(job), self.softness)
+        compact = solve_compact(job, find_medoids(job), self.softness)
+        return solve_shape(job, compact, self.shape, self.softness)

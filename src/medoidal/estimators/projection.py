@@ -1,0 +1,83 @@
+"""Wide Euclidean data on its leading principal axes.
+
+The other axes hold mostly noise, which hides a row's true neighbours, and a search is faster
+without them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from medoidal import _pairs
+from medoidal._stored import stored
+from medoidal._types import Indices, Matrix, Objects, Points, Vector
+from medoidal.distances.base import Metric
+from medoidal.distances.columns import ColumnMetric, block
+
+AXES = 3 * _pairs.LANES - 1  # with the origin, they fill whole panels of the distance kernel
+MOST_AXES = 8 * _pairs.LANES - 1  # k clusters may need k axes
+SPARE_AXES = 16  # carried along, so that the last wanted ones converge too
+ITERATIONS = 3
+MIDDLE_ROWS = 32
+WILD_RADII = 4.0  # a row further out than this many median radii is pulled in
+
+
+@stored("projection")
+@dataclass(frozen=True)
+class Projection(Metric):
+    """Its objects are another metric's points.
+
+    A coordinate comes from the squared distances to an origin and to a landmark on the axis. A
+    matrix product would be no faster, and its last digits would depend on the batch.
+    """
+
+    landmarks: Matrix  # the origin, and then one for each axis
+    reach: float  # from the origin to each of the others
+
+    @property
+    def row_bytes(self) -> int:
+        return 4 * len(self.landmarks)
+
+    def encode(self, objects: Objects, start: int = 0) -> Points:
+        filled = _without_gaps(objects, self.landmarks[0])
+        squares = block(filled, self.landmarks, _pairs.plain_terms(objects.shape[1]))
+        return (squares[:, :1] - squares[:, 1:]) / np.float32(2 * self.reach)
+
+    def between(self, rows: Points, others: Points) -> Matrix:
+        return block(rows, others, _pairs.plain_terms(rows.shape[1], root=True))
+
+    def nearest(self, rows: Points, others: Points) -> tuple[Indices, Vector]:
+        return _pairs.nearest(rows, others, _pairs.plain_terms(rows.shape[1], root=True))
+
+
+def find_projection(
+    metric: Metric, points: Points, n_clusters: int, rng: np.random.Generator
+) -> Projection | None:
+    """By subspace iteration (Halko, Martinsson and Tropp, 2011).
+
+    None where the metric is not Euclidean, or the points have few dimensions as it is.
+    """
+    axes = min(max(AXES, n_clusters), MOST_AXES)
+    euclidean = isinstance(metric, ColumnMetric) and metric.squared and not metric.terms.capped
+    if not euclidean or min(points.shape) <= axes + SPARE_AXES:
+        return None
+    # Only a rough middle is needed, but one that no wild row can move.
+    some = points[:: len(points) // MIDDLE_ROWS]
+    middles = np.count_nonzero(~np.isnan(some), axis=0) // 2  # gaps sort last
+    origin = np.nan_to_num(np.sort(some, axis=0)[middles, np.arange(len(middles))])
+    rows = _without_gaps(points, origin) - origin
+    radii = block(rows, np.zeros_like(rows[:1]), _pairs.plain_terms(len(origin), root=True))
+    reach = float(np.median(radii[radii > 0])) if radii.any() else 1.0
+    rows /= np.maximum(radii / WILD_RADII, reach)
+    rows -= rows.mean(axis=0)
+    basis = rng.standard_normal((len(origin), axes + SPARE_AXES), np.float32)
+    for _ in range(ITERATIONS):
+        basis = np.linalg.qr(rows.T @ (rows @ basis)).Q
+    scores = rows @ basis
+    directions = (basis @ np.linalg.eigh(scores.T @ scores).eigenvectors[:, -axes:]).T
+    landmarks = np.vstack([origin, origin + reach * directions])
+    return Projection("euclidean", np.ascontiguousarray(landmarks, np.float32), reach)
+
+
+def _without_gaps(points: Matrix, fill: Vector) -> Matrix:
+    return np.where(np.isnan(points), fill, points) if np.isnan(points.max(initial=0)) else points
