@@ -5,13 +5,39 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
+_drafts: ContextVar[list[tuple[Path, Path]] | None] = ContextVar("drafts", default=None)
+
 
 @contextmanager
-def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Open a draft beside ``path``, which replaces it only when the block ends without error."""
+def all_or_none() -> Iterator[None]:
+    """Put off replacing any file until the block ends without error, so that files stay in step."""
+    drafts: list[tuple[Path, Path]] = []
+    token = _drafts.set(drafts)
+    try:
+        yield
+        for draft, target in drafts:
+            draft.replace(target)
+    finally:
+        _drafts.reset(token)
+        for draft, _ in drafts:
+            draft.unlink(missing_ok=True)
+
+
+def check_folder(path: str | os.PathLike[str]) -> None:
+    if not Path(path).resolve().parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: its folder does not exist.")
+
+
+@contextmanager
+def whole_file(path: str | os.PathLike[str], *, at_once: bool = False) -> Iterator[BinaryIO]:
+    """Open a draft beside ``path``, which replaces it only when the block ends without error.
+
+    With ``at_once`` it does not wait for an ``all_or_none`` around it.
+    """
     target = Path(path)
     if target.exists() and not target.is_file():
         # A device or a pipe cannot be replaced, and a folder gives its own clear error.
@@ -19,8 +45,7 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield stream
         return
     target = target.resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {path}: its folder does not exist.")
+    check_folder(path)
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with draft.open("xb") as stream:
@@ -29,6 +54,10 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        draft.replace(target)
-    finally:
+        if at_once or (waiting := _drafts.get()) is None:
+            draft.replace(target)
+        else:
+            waiting.append((draft, target))
+    except BaseException:
         draft.unlink(missing_ok=True)
+        raise

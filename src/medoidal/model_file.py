@@ -4,6 +4,7 @@ Nothing is pickled: loading builds plain values, arrays and the classes marked `
 """
 
 import dataclasses
+import hashlib
 import json
 import math
 import os
@@ -27,7 +28,17 @@ HEADER = "header.json"
 COLLECTIONS: dict[str, Any] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 
 
+def digest(content: Any) -> str:
+    """A hash of anything that a file can hold."""
+    encoder = _Encoder()
+    hashed = hashlib.sha256(json.dumps(encoder.encode(content)).encode())
+    for array in encoder.arrays:
+        hashed.update(repr((array.dtype, array.shape)).encode() + array.tobytes())
+    return hashed.hexdigest()
+
+
 def write(path: str | os.PathLike[str], what: str, content: Any) -> None:
+    """Write a "model", or a record of progress, which counts even if the run then fails."""
     encoder = _Encoder()
     header = {"format": f"medoidal {what}", "version": VERSION, "content": encoder.encode(content)}
     text = json.dumps(header)
@@ -37,7 +48,7 @@ def write(path: str | os.PathLike[str], what: str, content: Any) -> None:
             "Save it as predict-only, or fit with a smaller sample_size."
         )
     with (
-        whole_file(path) as stream,
+        whole_file(path, at_once=what != "model") as stream,
         zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
         archive.writestr(HEADER, text)

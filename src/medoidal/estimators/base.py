@@ -14,6 +14,7 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import ClassifierTags
 
 from medoidal._limits import MAX_CLUSTERS
 from medoidal._parallel import Workers, one_blas_thread
@@ -32,6 +33,7 @@ from medoidal.estimators.checks import (
 from medoidal.estimators.intake import Intake
 from medoidal.estimators.labelling import Detail, Labeller, Labels, label_then, tally
 from medoidal.estimators.numbering import keep_numbers
+from medoidal.estimators.resuming import fit_with_checkpoint, with_files
 from medoidal.estimators.solution import Job, Solution
 from medoidal.estimators.state import State
 from medoidal.streaming.feed import Feed
@@ -79,15 +81,20 @@ class Clusterer(
         self._check_rows(source.n_rows)
         intake = self._intake(matrix)
         with one_blas_thread():
-            state = self._summarise(intake, source, weights)
-            state = self._solved(state, Feed(source, state.metric, intake.workers, weights))
+            state = self._fit_state(intake, source, weights)
+            state.absorbed = with_files((), source)
             if self.compute_labels:
                 state.labels, state.loss = self._tally(state, source, weights)
         self._state = state if matrix is None else storage.without_matrix(state)
         return self
 
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Take in more rows. The last step of the fit waits until the model is used."""
+    def partial_fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, again: bool = False
+    ) -> Self:
+        """Take in more rows. The last step of the fit waits until the model is used.
+
+        A file that the model has already absorbed is refused unless ``again`` is set.
+        """
         self._check_parameters()
         if self.metric == "precomputed":
             raise ValueError('partial_fit needs the rows themselves, not metric="precomputed".')
@@ -99,12 +106,14 @@ class Clusterer(
         if source.n_rows == 0:
             return self
         self._check_rows(source.n_rows + (known.n_rows if known else 0))
+        absorbed = with_files(known.absorbed if known else (), source, again)
         intake = self._intake(None)
         with one_blas_thread():
             if known is None:
                 state = intake.first_batch(source, weights, seed_from(self.random_state))
             else:
                 state = intake.next_batch(known, source, weights)
+            state.absorbed = absorbed
             if self.compute_labels and source.n_rows * state.metric.row_bytes > LAST_BATCH_BYTES:
                 state = self._solved(state, None)
                 state.labels = self._tally(state, source, None)[0]
@@ -140,13 +149,15 @@ class Clusterer(
         detail: Detail = "cluster",
         *,
         whole: bool = False,
+        start: int = 0,
     ) -> Iterator[Result]:
         """Label ``X`` in bounded memory, and give ``then(batch, labels)`` for each batch in turn.
 
         ``then`` runs on the workers. With ``whole``, batches carry all of the input's columns.
+        Rows before ``start`` are passed over.
         """
         source, labeller = self._labelling(X, detail)
-        reading = self._reading(source, labeller, whole=whole)
+        reading = self._reading(source, labeller, whole=whole, start=start)
         return reading.each_batch(partial(label_then, labeller, then))
 
     def save(self, path: str | os.PathLike[str], *, predict_only: bool = False) -> int:
@@ -207,9 +218,14 @@ class Clusterer(
         fitter = self._fit_metric if matrix is None else lambda _: matrix
         return Intake(self._workers(), fitter, self._new_stream)
 
-    def _summarise(self, intake: Intake, source: Source, weights: Vector | None) -> State:
+    def _fit_state(self, intake: Intake, source: Source, weights: Vector | None) -> State:
+        def solve(state: State) -> State:
+            return self._solved(state, Feed(source, state.metric, intake.workers, weights))
+
+        if self.checkpoint is not None:
+            return fit_with_checkpoint(self, intake, source, weights, solve)
         state = intake.begin(source, seed_from(self.random_state), alone=True)
-        return intake.absorb(state, source, weights)
+        return solve(intake.absorb(state, source, weights))
 
     def _solved(self, state: State, feed: Feed | None) -> State:
         """The state after the last step. Held rows stay held, as more may follow."""
@@ -315,6 +331,12 @@ class Clusterer(
 
 
 class FuzzyClusterer(Clusterer):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # scikit-learn's checks read this of whatever has predict_proba.
+        tags.classifier_tags = ClassifierTags(multi_class=self.n_clusters != 2)
+        return tags
+
     def predict_proba(self, X: Any) -> Matrix:
         """Each row's membership in each cluster, shape (rows, k). Rows sum to 1."""
         return self._collect(X, "memberships", _details, np.float64)

@@ -67,12 +67,11 @@ def rows_held(state: State) -> int:
     return len(rows) - 1
 
 
-def read_stored(path: str | os.PathLike[str], what: str, function: Any) -> Any:
-    """Open a model file or checkpoint, with every class that it may name known."""
+def register_classes() -> None:
+    """Import every class that a model file or a checkpoint may name."""
     for method in ESTIMATORS:
         estimator_class(method)
     distances.import_all()
-    return model_file.read(path, what, function)
 
 
 def load(path: str | os.PathLike[str], *, metric: Callable[[Any, Any], float] | None = None) -> Any:
@@ -80,7 +79,8 @@ def load(path: str | os.PathLike[str], *, metric: Callable[[Any, Any], float] | 
 
     A model that was fitted with a callable distance needs the same one again, as ``metric``.
     """
-    content = read_stored(path, "model", metric)
+    register_classes()
+    content = model_file.read(path, "model", metric)
     try:
         model = estimator_class(content["method"])(**content["parameters"])
         model._check_parameters()

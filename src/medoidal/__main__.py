@@ -1,0 +1,3 @@
+from medoidal.cli import main
+
+main()

@@ -1,0 +1,214 @@
+"""The commands and their options. The work is imported late, so that ``--help`` answers at once."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from medoidal import __version__
+from medoidal._names import ESTIMATORS
+from medoidal.distances import METRICS
+
+Command = Callable[..., None]
+
+
+def _names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
+    return [name.strip() for value in values for name in value.split(",") if name.strip()] or None
+
+
+def _pairs(_: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    pairs = [value.partition("=") for value in values]
+    for key, equals, _value in pairs:
+        if not key or not equals:
+            raise click.BadParameter(f"write it as {option.metavar}, not {key!r}.")
+    return {key.strip(): value.strip() for key, _equals, value in pairs}
+
+
+def _settings(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> Any:
+    return {key: _value(text) for key, text in _pairs(context, option, values).items()}
+
+
+def _value(text: str) -> Any:
+    """A number, a list or the like where the text spells one in JSON, and else the text."""
+    words = {"true": True, "false": False, "none": None}
+    for parse in (lambda: words[text.lower()], lambda: json.loads(text), lambda: float(text)):
+        try:
+            return parse()
+        except (KeyError, ValueError):
+            continue
+    return text
+
+
+def _clusters(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+    if text is None or text.lower() == "auto":
+        return text and "auto"
+    low, dots, high = text.partition("..")
+    try:
+        return range(int(low), int(high) + 1) if dots else int(text)
+    except ValueError:
+        raise click.BadParameter(
+            f"give a number, auto or a range like 2..60, not {text!r}."
+        ) from None
+
+
+def _options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+option = click.option
+_LIST: dict[str, Any] = {"metavar": "A,B", "multiple": True, "callback": _names}
+_SETTINGS: dict[str, Any] = {"metavar": "KEY=VALUE", "multiple": True, "callback": _settings}
+
+_roles = _options(
+    option("--id", metavar="COL", help="The column that names each row in the output."),
+    option("--label", metavar="COL", help="True classes: kept out of the fit, and scored against."),
+)
+_features = _options(
+    option("--text", metavar="COL", help="A column of strings that is the only feature."),
+    option("--columns", **_LIST, help="The features.  [default: all but identifiers]"),
+    option("--ignore", **_LIST, help="Columns to leave out."),
+    option("--categorical", **_LIST, help="Columns to take as categories."),
+)
+_reading = _options(
+    option(
+        "--format",
+        metavar="NAME",
+        help="csv, parquet, jsonl, xlsx, arff, npy, npz, lines, series or documents.",
+    ),
+    option(
+        "--encoding", metavar="NAME", help="For text that is not UTF-8, UTF-16 or Windows-1252."
+    ),
+    option("--delimiter", metavar="CHAR", help="One character, or tab."),
+    option("--header/--no-header", default=None, help="Whether a row names the columns."),
+    option(
+        "--skip-rows", type=int, metavar="N", help="Lines to pass over at the top of each file."
+    ),
+    option("--decimal", metavar="MARK", help="The decimal mark: . or ,"),
+    option("--day-first/--month-first", default=None, help="How to read 01/02/2024."),
+    option(
+        "--missing", metavar="VALUE", multiple=True, help="A value that means a gap, such as -999."
+    ),
+    option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+)
+_json = option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
+_labelling = _options(
+    option(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="A .csv, .tsv or .parquet file, or - for standard output.",
+    ),
+    option("--memberships", is_flag=True, help="Add a column for each cluster."),
+    option("--keep-columns", is_flag=True, help="Add the input's columns."),
+    option("--reject", is_flag=True, help="Give cluster -1 to rows that belong to no cluster."),
+    option("--exemplars", metavar="FILE", help="Write each cluster's medoids as whole rows."),
+    option("--report", metavar="FILE.html", help="Write a page that explains the clusters."),
+    _json,
+    option(
+        "--jobs",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Threads or workers.  [default: all cores]",
+    ),
+    option(
+        "--scheduler", metavar="ADDRESS", help="Run on a Dask cluster; 'local' starts one here."
+    ),
+)
+_data = click.argument("data", nargs=-1, required=True)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__)
+def medoidal() -> None:
+    """Cluster data of any size under any distance, and show each cluster by real rows.
+
+    DATA is files, folders or globs, or - for standard input.
+    """
+
+
+@medoidal.command(epilog=f"Methods: {', '.join(ESTIMATORS)}.\n\nMetrics: {', '.join(METRICS)}.")
+@_data
+@option(
+    "-k",
+    "n_clusters",
+    metavar="N|auto",
+    callback=_clusters,
+    help="The number of clusters, auto, or a range to choose from, like 2..60.  [default: auto]",
+)
+@option("--method", metavar="NAME", default="immfc", show_default=True, help="One of those below.")
+@option("--param", **_SETTINGS, help="A parameter of the method, such as m=1.7 or chunk_size=500.")
+@option("--metric", metavar="NAME", help="The distance.  [default: chosen from the data]")
+@option("--metric-param", "metric_params", **_SETTINGS, help="A parameter of the distance.")
+@option(
+    "--scale/--no-scale", default=None, help="Put columns on a common scale.  [default: in tables]"
+)
+@option("--shape", metavar="NAME", help="auto, compact or connected.  [default: auto]")
+@option("--learn-weights", is_flag=True, help="Learn which columns matter.")
+@option(
+    "--view",
+    "views",
+    metavar="NAME=COL,COL",
+    multiple=True,
+    callback=_pairs,
+    help="A group of columns, for the TW-k-means methods.",
+)
+@option("--seed", type=click.IntRange(0), default=0, metavar="N", help="[default: 0]")
+@option("--model", "model_path", metavar="FILE", help="Save the model, for predict and update.")
+@option("--predict-only", is_flag=True, help="Save just what predict needs, and no sample of rows.")
+@option("--checkpoint", metavar="DIR", help="Record progress there, and resume from it.")
+@_labelling
+@_roles
+@_features
+@_reading
+def cluster(**options: Any) -> None:
+    """Find clusters in DATA, print a summary, and label every row."""
+    from medoidal.cli import fitting
+
+    fitting.cluster(options)
+
+
+@medoidal.command()
+@click.argument("model_path", metavar="MODEL")
+@_data
+@_labelling
+@_roles
+@_reading
+def predict(**options: Any) -> None:
+    """Label the rows of DATA with a saved MODEL."""
+    from medoidal.cli import fitting
+
+    fitting.predict(options)
+
+
+@medoidal.command()
+@click.argument("model_path", metavar="MODEL")
+@_data
+@option("--grow", is_flag=True, help="Make new clusters of rows that belong to no known one.")
+@option("--again", is_flag=True, help="Take a file that the model has already absorbed.")
+@_labelling
+@_roles
+@_reading
+def update(**options: Any) -> None:
+    """Add the rows of DATA to a saved MODEL, and label them. Clusters keep their numbers."""
+    from medoidal.cli import fitting
+
+    fitting.update(options)
+
+
+@medoidal.command()
+@click.argument("labels_path", metavar="OUT")
+@click.argument("data", nargs=-1)
+@option("--label", metavar="COL", required=True, help="The column of true classes.")
+@_json
+@_reading
+def evaluate(**options: Any) -> None:
+    """Score the clusters in OUT against true classes, which are in OUT or, row for row, in DATA."""
+    from medoidal.cli import scoring
+
+    scoring.evaluate(options)

@@ -1,0 +1,66 @@
+"""Where a command's work runs, and what the user sees meanwhile."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import click
+from numba.core import event
+
+from medoidal._parallel import Workers
+from medoidal.cli.inputs import Options
+
+CONNECT_SECONDS = 20
+
+
+@contextmanager
+def running(model: Any, options: Options) -> Iterator[None]:
+    """Set a model up to run as the options say. The command labels rows in a pass of its own."""
+    with ExitStack() as stack:
+        stack.enter_context(event.install_listener("numba:compile", _CompileNotice()))
+        model.n_jobs, model.verbose = options["jobs"], sys.stderr.isatty()
+        if options["scheduler"]:
+            model.executor = stack.enter_context(_client(options["scheduler"], options["jobs"]))
+        model.compute_labels = False
+        yield
+
+
+class _CompileNotice(event.Listener):
+    said = False
+
+    def on_start(self, _: event.Event) -> None:
+        if not self.said:
+            self.said = True
+            click.echo("Compiling for this machine. Later runs start sooner.", err=True)
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+@contextmanager
+def _client(address: str, jobs: int | None) -> Iterator[Any]:
+    try:
+        from distributed import Client, LocalCluster
+    except ImportError:
+        raise ImportError(
+            '--scheduler needs Dask. In a clone of medoidal, run: pip install ".[dask]"'
+        ) from None
+    with ExitStack() as stack:
+        target: Any = address
+        if address == "local":
+            # Left to its defaults, a cluster serves its dashboard on every interface.
+            target = stack.enter_context(
+                LocalCluster(
+                    n_workers=Workers.of(jobs).threads,
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    dashboard_address=None,
+                    scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                    silence_logs=logging.CRITICAL,
+                )
+            )
+        client = stack.enter_context(Client(target, timeout=CONNECT_SECONDS, set_as_default=False))
+        client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        yield client

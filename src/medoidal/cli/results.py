@@ -1,0 +1,189 @@
+"""The pass that labels every row, writes the output and counts what the summary needs."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from medoidal import model_file
+from medoidal._types import Batch, Indices, Schema
+from medoidal.cli.inputs import Options
+from medoidal.data import Source, arrow, as_table, open_output
+from medoidal.estimators.labelling import Labels
+from medoidal.evaluation import Contingency
+from medoidal.streaming.checkpoint import Pace
+
+STATUSES = ("ok", "empty", "rejected")
+PIECE_BYTES = 32 << 20  # of labels held for the next record of a checkpoint
+
+
+class Piece(NamedTuple):
+    """The results for one batch."""
+
+    table: pa.Table | None
+    cluster: Indices | None  # only where there are true classes to compare with
+    truth: pa.Array | None
+    counts: Indices  # of empty rows, rejected rows, and then each cluster's
+    distance: float
+
+
+@dataclass
+class Tally:
+    counts: Indices
+    distance: float = 0.0
+    classes: Contingency = field(default_factory=Contingency)
+
+    def add(self, piece: Piece) -> None:
+        self.counts += piece.counts
+        self.distance += piece.distance
+        if piece.truth is not None and piece.cluster is not None:
+            self.classes.add(piece.truth, arrow.from_numpy(piece.cluster))
+
+
+def label_rows(model: Any, source: Source, options: Options, first_row: int = 0) -> Tally:
+    """Label a source whose rows the output numbers from ``first_row``."""
+    k, path = model.n_clusters_, options["output"]
+    tally = Tally(np.zeros(k + 2, np.int64))
+    detail = "memberships" if options["memberships"] else "membership"
+    with open_output(path) if path else nullcontext() as output:
+        log = _Log(options, model.random_state) if options.get("checkpoint") else None
+        for piece in log.replay() if log else ():
+            tally.add(piece)
+            if output:
+                output.write(piece.table)
+        layout = _Layout(source.schema, first_row) if output else None
+        then = partial(_piece, k, layout, output and output.prepare, log is not None)
+        whole = bool(output and options["keep_columns"])
+        start = int(tally.counts.sum())
+        for piece, prepared in model.iter_labels(
+            source, then, detail if output else "cluster", whole=whole, start=start
+        ):
+            tally.add(piece)
+            if output:
+                output.write(prepared)
+            if log:
+                log.add(piece)
+    if log:
+        log.clear()
+    return tally
+
+
+@dataclass(frozen=True)
+class _Layout:
+    schema: Schema
+    first_row: int
+
+    def table(self, batch: Batch, labels: Labels, status: Indices) -> pa.Table:
+        assert labels.detail is not None
+        rows = np.arange(len(status))
+        every = labels.detail if labels.detail.ndim == 2 else None
+        own = labels.detail if every is None else every[rows, labels.cluster]
+        columns = {
+            "cluster": arrow.from_numpy(labels.cluster),
+            "membership": arrow.from_numpy(own.astype(np.float32)),
+            "distance": arrow.from_numpy(
+                _single(labels.distance), status != STATUSES.index("empty")
+            ),
+            "status": arrow.strings(STATUSES).take(arrow.from_numpy(status)),
+        }
+        for cluster, shares in enumerate(() if every is None else every.T):
+            columns[f"membership_{cluster}"] = arrow.from_numpy(shares.astype(np.float32))
+        numbers = arrow.from_numpy(self.first_row + batch.start + rows)
+        return with_input(columns, numbers, batch.ids, batch.whole, self.schema)
+
+
+def _single(distances: Indices) -> Indices:
+    """Distances have float32's digits, and printing more would only mislead."""
+    return np.minimum(distances, np.finfo(np.float32).max).astype(np.float32)
+
+
+def with_input(
+    columns: dict[str, Any],
+    rows: pa.Array,
+    ids: pa.Array | None,
+    whole: pa.Table | None,
+    schema: Schema,
+) -> pa.Table:
+    """Our columns between the id and the input's, whose names give way where they clash."""
+
+    def free(name: str) -> str:
+        return free(f"input_{name}") if name in columns else name
+
+    columns = {"row": rows, **columns} if ids is None else {free(schema.id or "id"): ids, **columns}
+    for name, column in zip(whole.column_names, whole.columns, strict=True) if whole else ():
+        if ids is None or name != schema.id:
+            columns[free(name)] = column
+    return pa.table(columns)
+
+
+def _piece(
+    k: int,
+    layout: _Layout | None,
+    prepare: Callable[[pa.Table], Any] | None,
+    keep_table: bool,
+    batch: Batch,
+    labels: Labels,
+) -> tuple[Piece, Any]:
+    status = np.where(labels.cluster < 0, np.int8(STATUSES.index("rejected")), np.int8(0))
+    if labels.empty is not None:
+        status[labels.empty] = STATUSES.index("empty")
+    counts = np.bincount(np.where(status > 0, status - 1, labels.cluster + 2), minlength=k + 2)
+    table = layout.table(batch, labels, status) if layout else None
+    cluster = None if batch.truth is None else labels.cluster
+    distance = float(labels.distance.sum(where=status == 0))
+    piece = Piece(table if keep_table else None, cluster, batch.truth, counts, distance)
+    return piece, prepare and prepare(table)
+
+
+class _Log:
+    """Results kept in the checkpoint's folder, so that a killed run does not label them again."""
+
+    def __init__(self, options: Options, seed: int) -> None:
+        shaping = [
+            bool(options[name]) for name in ("output", "memberships", "keep_columns", "reject")
+        ]
+        name = f"labels-{model_file.digest([seed, shaping])[:12]}"
+        self._folder, self._pace = Path(options["checkpoint"]) / name, Pace()
+        self._waiting: list[Piece] = []
+        self._records = 0
+
+    def replay(self) -> Iterator[Piece]:
+        while (path := self._folder / f"{self._records}.npz").exists():
+            yield from (Piece(*fields) for fields in model_file.read(path, "checkpoint"))
+            self._records += 1
+
+    def add(self, piece: Piece) -> None:
+        self._waiting.append(piece)
+        held = sum(waiting.table.nbytes for waiting in self._waiting if waiting.table)
+        if self._pace.due or held > PIECE_BYTES:
+            self._pace.write(self._folder / f"{self._records}.npz", self._waiting)
+            self._waiting, self._records = [], self._records + 1
+
+    def clear(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def write_exemplars(model: Any, path: str, source: Source | None) -> None:
+    """Each cluster's medoids: whole rows of ``source``, or what the model holds of them."""
+    state = model._finished()
+    medoids, owners = state.solution.prototypes, state.solution.owners
+    if source is None:
+        whole = as_table(medoids.objects, state.schema)
+    else:
+        rows, positions = np.unique(medoids.row_ids, return_inverse=True)
+        whole = source.take(rows, whole=True).whole
+        assert whole is not None
+        whole = whole.take(arrow.from_numpy(positions))
+    columns = {
+        "cluster": arrow.from_numpy(owners),
+        "weight": arrow.from_numpy(medoids.weights.astype(np.float32)),
+    }
+    rows = arrow.from_numpy(medoids.row_ids, medoids.row_ids >= 0)
+    with open_output(path) as output:
+        output.write(with_input(columns, rows, medoids.ids, whole, state.schema))

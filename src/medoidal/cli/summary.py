@@ -1,0 +1,71 @@
+"""What a run read, did and found, as JSON values. docs/command.md lists the keys."""
+
+from typing import Any
+
+import numpy as np
+
+from medoidal.cli.results import Tally
+from medoidal.data import Source, as_records
+from medoidal.estimators.storage import method_name
+
+MOST_FILES = 100  # listed by name
+
+
+def summarise(command: str, model: Any, source: Source, tally: Tally) -> dict[str, Any]:
+    state = model._finished()
+    schema, (empty, rejected), sizes = state.schema, tally.counts[:2].tolist(), tally.counts[2:]
+    summary = {
+        "command": command,
+        "files": [str(path) for path in source.paths[:MOST_FILES]],
+        "n_files": len(source.paths),
+        "rows": source.n_rows,
+        "kind": schema.kind,
+        "n_features": schema.width,
+        "columns": {column.name: column.type for column in schema.columns},
+        "left_out": source.schema.left_out,
+        "id": source.schema.id,
+        "label": source.schema.label,
+        "method": method_name(model),
+        "metric": model.metric_,
+        "metric_settings": state.solution.metric.settings(),
+        "n_clusters": model.n_clusters_,
+        "shape": getattr(model, "shape_", None),
+        "shape_reason": getattr(model, "shape_reason_", None),
+        "feature_weights": _named(getattr(model, "feature_weights_", None), schema.column_name),
+        "view_weights": _view_weights(model),
+        "clusters": _clusters(state, sizes),
+        "empty": empty,
+        "rejected": rejected,
+        "mean_distance": tally.distance / max(1, int(sizes.sum())),
+        "scores": tally.classes.scores() if tally.classes.n_rows else None,
+        "changes": getattr(model, "changes_", None) if command == "update" else None,
+        "notes": [],
+        "written": {},
+    }
+    return {key: value for key, value in summary.items() if value is not None}
+
+
+def _named(weights: Any, name_of: Any) -> dict[str, float] | None:
+    """Weights by name, the heaviest first."""
+    if weights is None:
+        return None
+    return {name_of(at): float(weights[at]) for at in np.argsort(-weights, kind="stable")}
+
+
+def _view_weights(model: Any) -> dict[str, float] | None:
+    weights = getattr(model, "view_weights_", None)
+    if weights is None or len(weights) < 2:
+        return None
+    return _named(weights, lambda at: str(model.view_names_[at]))
+
+
+def _clusters(state: Any, sizes: Any) -> list[dict[str, Any]]:
+    leaders = state.solution.prototypes.take(state.solution.leaders)
+    ids = [None] * len(leaders) if leaders.ids is None else leaders.ids.cast("string").to_pylist()
+    values = as_records(leaders.objects, state.schema)
+    return [
+        {"cluster": cluster, "size": int(size), "medoid": {"row": row, "id": id, "values": shown}}
+        for cluster, (size, row, id, shown) in enumerate(
+            zip(sizes, leaders.row_ids.tolist(), ids, values, strict=True)
+        )
+    ]
