@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from medoidal.estimators.kmedoids import KMedoids as KMedoids
     from medoidal.estimators.published import PFC as PFC
     from medoidal.estimators.storage import load as load
+    from medoidal.estimators.weighted import PSOTWKMeans as PSOTWKMeans
+    from medoidal.estimators.weighted import TWKMeans as TWKMeans
+    from medoidal.estimators.weighted import WKMeans as WKMeans
 
 __version__ = "0.1.0"
 

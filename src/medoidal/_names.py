@@ -12,4 +12,7 @@ ESTIMATORS = {
     "fcmdd": ("FCMdd", "cmedoids"),
     "ofcmd": ("OFCMD", "cmedoids"),
     "hofcmd": ("HOFCMD", "cmedoids"),
+    "wkmeans": ("WKMeans", "weighted"),
+    "twkmeans": ("TWKMeans", "weighted"),
+    "pso-twkmeans": ("PSOTWKMeans", "weighted"),
 }

@@ -1,0 +1,243 @@
+"""K-means that learns a weight for each column, under any ``Weighting``."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from medoidal import _pairs
+from medoidal._jit import kernel
+from medoidal._types import Indices, Matrix, Vector
+from medoidal.solvers.column_weights import FixedWeighting, Weighting, Weights
+from medoidal.solvers.dispersions import (
+    Dispersions,
+    Layout,
+    Rows,
+    merge,
+    nearest_centres,
+    scaled,
+    scaled_terms,
+    settle,
+    tally,
+)
+
+SEARCH_TOL = 1e-4  # enough to rank starts; only the best is run to the end
+OUTERMOST = 64  # rows added to a sample; a far cluster with more has some in it anyway
+
+Scan: TypeAlias = Callable[[Callable[[Rows], Any]], Iterable[Any]]
+"""Applies a picklable function to all rows, a span at a time."""
+
+Map: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+"""``map``, or an ordered parallel one."""
+
+
+class Descent(NamedTuple):
+    centres: Matrix
+    weights: Weights
+    spread: Dispersions
+    objectives: list[float]  # after each iteration
+    n_filled: int  # clusters with rows; fewer than k only if there are no more distinct rows
+
+    @property
+    def objective(self) -> float:
+        return self.objectives[-1]
+
+
+def descend(
+    scan: Scan,
+    layout: Layout,
+    weighting: Weighting,
+    centres: Matrix,
+    weights: Weights,
+    max_iter: int,
+    tol: float,
+    earlier: Sequence[float] = (),
+) -> Descent:
+    """Update assignments, centres and weights in turn, until an iteration gains no more than
+    ``tol`` times the weighted dispersion. ``earlier`` are the objectives of a run to continue."""
+    k, objectives = len(centres), list(earlier)
+    # Filling an empty cluster may take two iterations, which ``max_iter`` does not cut short.
+    for _ in range(max_iter + 2 * k):
+        sums = reduce(merge, scan(partial(tally, layout, centres, weights.factors)))
+        moved, spread = settle(sums, layout, centres)
+        updated, objective = weighting.update(spread, weights)
+        gain = objectives[-1] - objective if objectives else np.inf
+        n_filled = int(np.count_nonzero(sums.sizes))
+        if n_filled == k and (gain <= 0 or len(earlier) >= max_iter):
+            break
+        centres, weights = moved, updated
+        objectives.append(objective)
+        if n_filled < k and spread.within.any():
+            far = _refills(scan, layout, centres[sums.sizes > 0], weights.factors, k - n_filled)
+            centres[np.flatnonzero(sums.sizes == 0)[: len(far)]] = far
+        elif n_filled < k or len(objectives) >= max_iter or gain <= tol * _loss(weights, spread):
+            break
+    return Descent(centres, weights, spread, objectives, n_filled)
+
+
+def _refills(scan: Scan, layout: Layout, centres: Matrix, factors: Vector, n: int) -> Matrix:
+    """The worst served rows, with their nearest centre's values in their gaps."""
+    far = _farthest(scan, layout, centres, factors, n).points
+    nearest = nearest_centres(far, layout, centres, factors)[0]
+    return np.where(np.isnan(far), centres[nearest], far)
+
+
+def _farthest(scan: Scan, layout: Layout, centres: Matrix, factors: Vector, n: int) -> Rows:
+    """The n rows farthest from any centre, the farthest first."""
+    select = partial(_farthest_of, layout, centres, factors, n)
+    kept: Rows = reduce(lambda one, other: select(one.plus(other)), scan(select))
+    return kept
+
+
+def _farthest_of(layout: Layout, centres: Matrix, factors: Vector, n: int, rows: Rows) -> Rows:
+    distances = nearest_centres(rows.points, layout, centres, factors)[1]
+    far = np.flatnonzero(distances >= np.sort(distances)[-n:].min(initial=np.inf))
+    return rows.take(far[np.argsort(-distances[far], kind="stable")[:n]])
+
+
+def _loss(weights: Weights, spread: Dispersions) -> float:
+    return weights.unit * float(np.dot(weights.factors**2, spread.within))
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Rows in memory, to search on."""
+
+    rows: Rows
+    layout: Layout
+    centre: Matrix  # one row: the means and modes
+    spread: Dispersions  # about it
+    filled: Matrix  # the points, with the centre's values in their gaps
+
+    @classmethod
+    def of(cls, rows: Rows, layout: Layout) -> "Problem":
+        centre, anywhere = np.nan_to_num(rows.points[:1]), np.zeros(rows.points.shape[1])
+        for _ in range(2):  # the first row may be too wild to measure from
+            centre, spread = settle(tally(layout, centre, anywhere, rows), layout, centre)
+        gaps = np.isnan(rows.points)
+        filled = np.where(gaps, centre, rows.points) if gaps.any() else rows.points
+        return cls(rows, layout, centre, spread, filled)
+
+    def outermost(self, scan: Scan) -> Rows:
+        """The rows of a scan that lie farthest from the centre of these."""
+        return _farthest(scan, self.layout, self.centre, self._standardising, OUTERMOST)
+
+    def completed(self, sample: Rows, outermost: Rows) -> "Problem":
+        """A sample in which the outermost rows stand for themselves, since a small far cluster
+        may have no row in it."""
+        inside, outside = (
+            nearest_centres(rows.points, self.layout, self.centre, self._standardising)[1]
+            for rows in (sample, outermost)
+        )
+        inner = sample.take(np.flatnonzero(inside <= outside[-1]))
+        outer = outermost.take(np.flatnonzero(outside > outside[-1]))
+        return Problem.of(inner.plus(outer), self.layout)
+
+    @property
+    def _standardising(self) -> Vector:
+        return FixedWeighting(np.ones(self.centre.size)).start(self.spread).factors
+
+    def descend(
+        self,
+        weighting: Weighting,
+        centres: Matrix,
+        weights: Weights,
+        max_iter: int,
+        tol: float = SEARCH_TOL,
+    ) -> Descent:
+        return descend(self.scan, self.layout, weighting, centres, weights, max_iter, tol)
+
+    def scan(self, function: Callable[[Rows], Any]) -> list[Any]:
+        return [function(self.rows)]
+
+    def distances(self, points: Matrix, centres: Matrix, factors: Vector) -> Matrix:
+        """Squared distances, in the first ``len(centres)`` columns."""
+        return _distances(points, centres, self.layout.categorical, factors)
+
+    def seeded(self, kept: Matrix, k: int, factors: Vector, rng: np.random.Generator) -> Matrix:
+        """Add rows to some centres until there are k, by greedy k-means++."""
+        uniforms = rng.random((k - len(kept), 2 + int(np.log(k))))
+        points, terms = scaled(self.filled, factors), scaled_terms(self.layout.categorical, factors)
+        added = _seed(points, self.rows.weights, scaled(kept, factors), terms, uniforms)
+        return np.concatenate([kept, self.filled[added]])
+
+
+def spread_seeds(problem: Problem, k: int, factors: Vector, rng: np.random.Generator) -> Matrix:
+    return problem.seeded(problem.centre[:0], k, factors, rng)
+
+
+def random_seeds(problem: Problem, k: int, _: Vector, rng: np.random.Generator) -> Matrix:
+    return problem.filled[np.resize(rng.permutation(len(problem.filled)), k)]
+
+
+def restarts(
+    problem: Problem,
+    weighting: Weighting,
+    k: int,
+    n_starts: int,
+    max_iter: int,
+    rng: np.random.Generator,
+    parallel: Map = map,
+    seeds: Callable[[Problem, int, Vector, np.random.Generator], Matrix] = spread_seeds,
+) -> list[Descent]:
+    """Descents from independent seeds."""
+    weights = weighting.start(problem.spread)
+
+    def run(own: np.random.Generator) -> Descent:
+        centres = seeds(problem, k, weights.factors, own)
+        return problem.descend(weighting, centres, weights, max_iter)
+
+    return list(parallel(run, rng.spawn(n_starts)))
+
+
+def best_of(descents: Iterable[Descent]) -> Descent:
+    return min(descents, key=lambda descent: descent.objective)
+
+
+@kernel
+def _distances(points: Matrix, centres: Matrix, categorical: Vector, factors: Vector) -> Matrix:
+    panels = _pairs.pack(scaled(centres, factors))
+    out = np.empty((len(points), len(panels) * _pairs.LANES), np.float32)
+    _pairs.fill(scaled(points, factors), panels, scaled_terms(categorical, factors), out)
+    return out
+
+
+@kernel
+def _seed(
+    points: Matrix, weights: Vector, kept: Matrix, terms: _pairs.Terms, uniforms: Matrix
+) -> Indices:
+    """For each row of ``uniforms``, the best of as many rows, drawn by their squared distance."""
+    height, trials = len(points), uniforms.shape[1]
+    nearest = np.full(height, np.float32(_pairs.LARGEST))
+    if len(kept):
+        nearest = _pairs.nearest(points, kept, terms)[1]
+    panels, chances = _pairs.pack(points), np.empty(height)
+    tried, drawn = np.empty((trials, points.shape[1]), np.float32), np.empty(trials, np.int64)
+    distances = np.empty((trials, len(panels) * _pairs.LANES), np.float32)
+    added = np.empty(len(uniforms), np.int64)
+    for step in range(len(added)):
+        total = 0.0
+        for row in range(height):
+            total += weights[row] * nearest[row]
+            chances[row] = total
+        # Greed would put the first seed in the middle on every start.
+        wanted = trials if step or len(kept) else 1
+        for trial in range(wanted):
+            place = np.searchsorted(chances, total * uniforms[step, trial], side="right")
+            drawn[trial] = min(place, height - 1)
+            for column in range(points.shape[1]):
+                tried[trial, column] = points[drawn[trial], column]
+        _pairs.fill(tried[:wanted], panels, terms, distances)
+        best, least = 0, np.inf
+        for trial in range(wanted):
+            loss = 0.0
+            for row in range(height):
+                loss += weights[row] * min(nearest[row], distances[trial, row])
+            if loss < least:
+                best, least = trial, loss
+        added[step] = drawn[best]
+        for row in range(height):
+            nearest[row] = min(nearest[row], distances[best, row])
+    return added
