@@ -8,6 +8,7 @@ from medoidal.estimators.base import FuzzyClusterer
 from medoidal.estimators.budget import summary_stream
 from medoidal.estimators.checks import check_above, check_choice, check_integer
 from medoidal.estimators.compact import solve_compact
+from medoidal.estimators.learned_weights import check_learnable, solve_weighted, wants_learning
 from medoidal.estimators.medoid_search import find_medoids
 from medoidal.estimators.published import PublishedIMMFC
 from medoidal.estimators.shape import SHAPES, solve_shape
@@ -40,8 +41,9 @@ class IMMFC(FuzzyClusterer):
         default is 128.
     sample_size : int, optional
         How many rows are kept for the last step. The default is about 16,000.
-    feature_weights : array, optional
-        A weight for each column.
+    feature_weights : array or "learn", optional
+        A weight for each column. "learn" finds them from the sample, under the euclidean,
+        manhattan, mixed and gower metrics.
     n_jobs : int, optional
         Threads. The default is all cores. The result does not depend on it.
     executor : concurrent.futures.Executor or Dask client, optional
@@ -64,6 +66,9 @@ class IMMFC(FuzzyClusterer):
     exemplars_ : list of Exemplars
         For each cluster, the ``rows``, ``ids``, ``objects`` and ``weights`` of all its medoids.
     metric_ : str
+    feature_weights_, metric_weights_ : ndarray of shape (columns,)
+        Where weights were learned: each column's share of the distance, and the factor on its
+        term, which ``feature_weights`` would take.
 
     Examples
     --------
@@ -128,17 +133,26 @@ class IMMFC(FuzzyClusterer):
             check_integer("sample_size", self.sample_size, 1)
 
     def _fit_metric(self, survey: Survey) -> Metric:
-        return fit_metric(
+        learning = wants_learning(self.feature_weights)
+        metric = fit_metric(
             self.metric,
             survey,
             params=self.metric_params,
             scale=self.scale,
-            feature_weights=self.feature_weights,
+            feature_weights=None if learning else self.feature_weights,
         )
+        if learning:
+            check_learnable(metric, survey.schema)
+        return metric
 
     def _new_stream(self, metric: Metric, n_rows: int | None, seed: int) -> Stream:
         return summary_stream(metric, self._most_clusters, seed, self.sample_size, self.chunk_size)
 
     def _solve(self, job: Job) -> Solution:
+        if wants_learning(self.feature_weights):
+            return solve_weighted(job, self._cluster)
+        return self._cluster(job)
+
+    def _cluster(self, job: Job) -> Solution:
         compact = solve_compact(job, find_medoids(job), self.softness)
         return solve_shape(job, compact, self.shape, self.softness)

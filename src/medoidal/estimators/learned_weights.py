@@ -1,5 +1,6 @@
 """``IMMFC(feature_weights="learn")``: TW-k-means on the sample weighs the metric's columns."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from medoidal.estimators.budget import Budget
 from medoidal.estimators.column_study import Study
 from medoidal.estimators.fuzzy_starts import with_far_rows
 from medoidal.estimators.medoid_search import is_exact
-from medoidal.estimators.solution import Job
+from medoidal.estimators.solution import Job, Solution
 from medoidal.solvers.column_priors import NOISE_PRIOR, default_entropy
 from medoidal.solvers.weighted_kmeans import best_of, restarts
 from medoidal.streaming.summary import SummariseTo
@@ -43,8 +44,8 @@ def check_learnable(metric: Metric, schema: Schema) -> None:
         )
 
 
-def with_learned_weights(job: Job) -> tuple[Job, dict[str, Any]]:
-    """The same job under a weighted metric, and the attributes that tell the weights."""
+def solve_weighted(job: Job, solve: Callable[[Job], Solution]) -> Solution:
+    """Learn weights, and take the last step under a metric that has them."""
     metric = job.metric
     assert isinstance(metric, ColumnMetric)
     known = with_far_rows(job, job.sample)
@@ -69,7 +70,8 @@ def with_learned_weights(job: Job) -> tuple[Job, dict[str, Any]]:
         "feature_importances_": shares,
         "metric_weights_": weights,
     }
-    return _under(replace(metric, weights=weights), job), attributes
+    solution = solve(_under(replace(metric, weights=weights), job))
+    return replace(solution, attributes=solution.attributes | attributes)
 
 
 def _under(metric: Metric, job: Job) -> Job:
