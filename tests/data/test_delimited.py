@@ -59,6 +59,7 @@ VARIANTS = {
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 unmarked": CLEAN.encode("utf-16-le"),
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "windows euros": CLEAN.replace(".5,", ".5 €,").replace("25,", "25 €,").encode("cp1252"),
     "old mac": CLEAN.replace("\n", "\r"),
     "decomposed accent": CLEAN.replace("ñ", "n\u0303", 1),
     "titles": "Sales, by town\nExported,2025-01-01,,\n\n" + CLEAN,
@@ -110,6 +111,10 @@ def test_standard_input_can_be_read_twice(monkeypatch):
             [{"a": "x", "2001": 5, "2002": 6}, {"a": "x", "2001": 7, "2002": 8}],
         ),
         (";;; title\n\nx,y\n\nA,1,2\nA,3,4\n", [{"x": 1, "y": 2}, {"x": 3, "y": 4}]),
+        (",0\n0,.5\n1,1.5\n", [{"0": 0.5}, {"0": 1.5}]),
+        ("4nm,0-9\n1,2\n3,4\n", [{"4nm": 1, "0-9": 2}, {"4nm": 3, "0-9": 4}]),
+        ("0,1,2\n3,4,5\n", [{"0": 0, "1": 1, "2": 2}, {"0": 3, "1": 4, "2": 5}]),
+        ("1,x;y\n2,x;y\n", [{"0": 1, "1": "x;y"}, {"0": 2, "1": "x;y"}]),
         ("a,a\n1,2\n", [{"a": 1, "a (2)": 2}]),
         ("y,n\ny,y\nn,n\ny,n\n", [{"0": a, "1": b} for a, b in ("yn", "yy", "nn", "yn")]),
         (
@@ -234,3 +239,26 @@ heavy = "pandas polars openpyxl clevercsv charset_normalizer sklearn dask numba"
 print([name for name in heavy if name in sys.modules.keys() - before])
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_a_first_row_that_counts_above_whole_numbers_is_ambiguous(tmp_path):
+    text = "0,1,2\n5,3,8\n2,2,1\n"
+    with pytest.raises(ValueError, match="--no-header"):
+        read_text(tmp_path, text)
+    assert [len(read_text(tmp_path, text, header=header)) for header in (True, False)] == [2, 3]
+
+
+def test_lists_in_brackets_are_rows_of_numbers(tmp_path):
+    source = read(saved(tmp_path, 'id,v\na,"[1.5, 2]"\nb,[ 3.  4e1]\n'), id="id")
+    assert records(source) == [[1.5, 2], [3, 40]]
+    assert read_text(tmp_path, 'v\n"[5, 6]"\n', "new.csv", like=source.schema) == [[5, 6]]
+
+
+def test_a_tie_between_delimiters_is_settled(tmp_path):
+    rows = read_text(tmp_path, "Lee, Ann;red\nRay, Bob;red\nLee, Ann;red\n")
+    assert rows[0] == {"0": "Lee, Ann", "1": "red"}
+
+
+def test_times_of_day_are_dates(tmp_path):
+    rows = read_text(tmp_path, "t,x\n13:30:05,1\n1:30 PM,2\n")
+    assert [row["t"] for row in rows] == ["1970-01-01 13:30:05", "1970-01-01 13:30:00"]

@@ -130,7 +130,13 @@ def test_a_json_array_of_records(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "lines", [["Smith, Ann", "Lee, Bob", "Lee, Bob"], ["ann smith", "bob lee"], ["a", "NA", 'b"']]
+    "lines",
+    [
+        ["Smith, Ann", "Lee, Bob", "Lee, Bob"],
+        ["ann smith", "bob lee"],
+        ["10:00:01,123 INFO user 1 left", "10:00:02,456 WARN disk is full"],
+        ["a", "NA", 'b"'],
+    ],
 )
 def test_a_text_file_has_one_string_a_line(tmp_path, lines):
     assert read_text(tmp_path, "\r\n".join(lines) + "\r\n\r\n", "a.txt") == lines

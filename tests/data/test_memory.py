@@ -139,6 +139,11 @@ def test_a_column_of_lists_is_an_array_or_series():
     assert (ragged.schema.kind, records(ragged)) == ("series", [[1, 2], [3]])
 
 
+def test_binned_and_period_columns():
+    frame = pd.DataFrame({"bin": pd.cut([1, 5], 2), "month": pd.period_range("2020", periods=2)})
+    assert types(read(frame)) == {"bin": "ordered", "month": "date"}
+
+
 def test_the_index_can_be_the_id():
     frame = pd.DataFrame({"x": [1.0, 2.0]}, pd.Index(["p", "q"], name="who"))
     assert first_batch(read(frame, id="who")).ids.to_pylist() == ["p", "q"]

@@ -86,7 +86,8 @@ def _column(values: Vector) -> pa.Array:
     values = values.reshape(len(values)) if values.size == len(values) else values
     if values.dtype.kind in "biuf" and values.ndim == 1:
         return arrow.from_numpy(_usual_numbers(values))
-    return column_of((values.astype(str) if values.dtype.kind == "S" else values).tolist())
+    usual = {"S": "U", "M": "M8[us]", "m": "m8[us]"}.get(values.dtype.kind, values.dtype)
+    return column_of(values.astype(usual).tolist())
 
 
 class ArrayPiece(Piece):

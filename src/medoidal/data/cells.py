@@ -41,6 +41,7 @@ _DATES = (
     rf"(?:[a-z]{{3,9}}, )?(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- ]{_MONTH}[-, ]+{_YEAR}",
     rf"(?:[a-z]{{3,9}}, )?{_MONTH} (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{{4}})",
 )
+_CLOCK = re.compile(r"\d\d:\d\d|\d:\d\d(:| ?[aApP])")  # a time of day, but not a score of 2:10
 LAST_SHORT_YEAR = 68  # of this century, as in POSIX
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 STAMP = pa.timestamp("us")
@@ -101,6 +102,15 @@ def unit_of(cell: str) -> str:
     return (found[1] or found[2]).strip() if found else ""
 
 
+def parse_lists(cells: pa.Array) -> pa.Array:
+    """Lists of numbers in brackets, as pandas writes a column of embeddings."""
+    number = r"([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|nan|NaN)"
+    valid = pc.match_substring_regex(cells, rf"^\[\s*{number}((,\s*|\s+){number})*\s*\]$")
+    inner = pc.replace_substring(arrow.blank_out(cells, pc.invert(valid)), ",", " ")
+    items = pc.ascii_split_whitespace(pc.ascii_trim(inner, "[] \t\r\n\f"))
+    return items.cast(pa.list_(pa.float64()))
+
+
 def parse_booleans(cells: pa.Array) -> pa.Array:
     true = among(cells, TRUE)
     return arrow.blank_out(true, pc.invert(pc.or_(true, among(cells, FALSE))))
@@ -128,6 +138,7 @@ def microseconds(cell: str, day_first: bool) -> int | None:
     """The moment that a cell spells, counted from 1970."""
     if len(cell) > 64 or not any(map(str.isdigit, cell[-8:])):
         return None
+    cell = f"1970-01-01 {cell}" if _CLOCK.match(cell) else cell
     found = next(filter(None, (form.fullmatch(cell.lower()) for form in _date_patterns())), None)
     if not found:
         return None

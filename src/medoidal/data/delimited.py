@@ -19,13 +19,14 @@ from medoidal.data.dialects import Dialect, find_delimiter, first_lines
 from medoidal.data.options import Options
 from medoidal.data.pieces import Piece
 from medoidal.data.plan import Plan
-from medoidal.data.roles import Layout, Origin, find_layout
+from medoidal.data.roles import Layout, Origin, UnsureHeaderError, find_layout
 from medoidal.data.spool import Kept, Span, Spool
 from medoidal.data.streams import Stream, Text, last_line_end
 from medoidal.data.tables import Table
 
 HEAD_ROWS = 120  # in which to find the header
-HEAD_BYTES = 1 << 20
+FEWEST_HEAD_ROWS = 12
+HEAD_BYTES = 128 << 10
 PARSED_GROWTH = 3  # a short cell takes more room for its offset than for its text
 NO_DELIMITER = "\x1f"  # for a single column: the unit separator, which no text holds
 ARROW_GAPS = ["", "?", "NA", "N/A", "n/a", "null", "NULL", "#N/A"]
@@ -60,7 +61,8 @@ class TextPiece(Piece):
         numbers = {
             field.name: field.decimal
             for field in plan.fields
-            if field.column.type == "number" and not field.unit and field.name not in roles
+            if field.column.type == "number"
+            and not (field.unit or plan.listed or field.name in roles)
         }
         yield self._parse(self._kept.load(), names, numbers).slice(start)
 
@@ -180,8 +182,8 @@ def table_of(
     first = first.after(_line_start(first.data, max(told, options.skip_rows)))
     size = dialect.cut(first.data[:HEAD_BYTES]) if len(first.data) > HEAD_BYTES else 0
     head = list(islice(dialect.records(first.data[: size or None], 0), HEAD_ROWS))
-    if len(head) < HEAD_ROWS // 10:
-        head = list(islice(dialect.records(first.data, 0), HEAD_ROWS // 10))
+    if size and len(head) < FEWEST_HEAD_ROWS:
+        head = list(islice(dialect.records(first.data, 0), FEWEST_HEAD_ROWS))
     rows = [row for _, _, row in head]
     if not rows:
         raise ValueError(f"{name} is empty.")
@@ -190,7 +192,11 @@ def table_of(
         raise ValueError(f"{name} has {widest:,} columns, and the limit is {MAX_COLUMNS:,}.")
     if dialect.ragged:
         rows = [row + [""] * (widest - len(row)) for row in rows]
-    layout = find_layout(rows, options.header, like)
+    try:
+        layout = find_layout(rows, options.header, like)
+    except UnsureHeaderError:
+        advice = "Say which with --header or --no-header (header= in Python)"
+        raise ValueError(f"{name}: the first row could be names or data. {advice}.") from None
     lines = head[layout.first][0] if layout.first < len(head) else head[-1][1] + 1
     body = chain([first.after(_line_start(first.data, lines))], blocks)
     origin = Origin(name, "table file", True, layout.named, layout.row_names, dialect.delimiter)

@@ -15,6 +15,8 @@ DELIMITERS = "\t;,|"
 SNIFF_LINES = 60
 SNIFF_BYTES = 1 << 20
 SNIFF_CHARACTERS = 400  # of a line
+NEARLY_ALL = 0.8  # of some lines, of which the first few may be titles
+PROSE_SPACES = 3
 _NUMBER = re.compile(r"[-+]?(?:\d++(?:[.,]\d*+)?|\.\d++)(?:[eE][-+]?\d++)?")
 
 
@@ -54,23 +56,25 @@ class Dialect:
         end = last_line_end(data)
         if self.escape or data.count(self.quote.encode(), 0, end) % 2 == 0:
             return end
-        while (opened := self.open_quote(data, end)) < end:
-            end = last_line_end(data, opened)
-        return end
+        return self._matched(rb"(?:(?:[^\"\r\n]++|%b)*+[\r\n])*+", data, end)
 
     def open_quote(self, data: bytes, end: int) -> int:
         """Where a quote opens that is not closed by ``end``. One inside a cell is just a mark."""
         if self.escape or b'"' not in data:
             return end
-        inside = rb'(?<=[^%b\r\n])"' % re.escape(self.delimiter.encode())
-        closed = re.compile(rb'(?:[^"]++|%b|"(?:[^"]++|"")*+")*+' % inside).match(data, 0, end)
-        return closed.end() if closed else end
+        return self._matched(rb'(?:[^"]++|%b)*+', data, end)
+
+    def _matched(self, pattern: bytes, data: bytes, end: int) -> int:
+        """How far a pattern goes, in which ``%b`` is a quote inside a cell or a quoted cell."""
+        quotes = rb'(?<=[^%b\r\n])"|"(?:[^"]++|"")*+"' % re.escape(self.delimiter.encode())
+        found = re.compile(pattern % quotes).match(data, 0, end)
+        return found.end() if found else 0
 
 
 def first_lines(head: bytes) -> list[str]:
     """Some lines from the start of a text, with what is in quotes taken out."""
     size = len(head) if len(head) <= SNIFF_BYTES else last_line_end(head, SNIFF_BYTES)
-    text = head[: size or SNIFF_BYTES].decode(errors="replace")
+    text = head[: size or SNIFF_BYTES].decode(errors="replace").replace("\0", "")
     start = re.sub(r'(?<![^\s,;|])"(?:[^"]++|"")*+"', "x", text).replace("\r", "\n")
     lines = (line for line in start.split("\n") if line.strip() and not line.startswith("```"))
     kept = [line for line, _ in zip(lines, range(SNIFF_LINES), strict=False)]
@@ -93,8 +97,9 @@ def find_delimiter(lines: list[str]) -> str | None:
     # Only a tie needs the slow import. A header breaks most: it has no decimal commas.
     fitting = {mark: _commonest_width(lines, mark)[1] for mark in marks}
     marks = [mark for mark in marks if fitting[mark] == max(fitting.values())]
-    if len(marks) == 1 or (marks[0] != "," and _number_share(body, marks[0]) > 0.5):
-        return marks[0]
+    numeric = [mark for mark in marks if _number_share(body, mark) > 0]
+    if len(marks) == 1 or numeric:
+        return (numeric or marks)[0]
     from clevercsv import Detector
 
     found = Detector().detect("\n".join(_shortened(body, marks)), delimiters=marks)
@@ -115,7 +120,7 @@ def _split(line: str, mark: str) -> list[str]:
 def is_regular(lines: list[str], mark: str) -> bool:
     """Whether nearly all lines have the same number of fields, and more than one."""
     width, count = _commonest_width(lines, mark)
-    return width > 1 and count >= 0.8 * len(lines)
+    return width > 1 and count >= NEARLY_ALL * len(lines)
 
 
 def _commonest_width(lines: list[str], mark: str) -> tuple[int, int]:
@@ -137,6 +142,8 @@ def text_format(lines: list[str]) -> str:
         return "series"
     if mark is None:
         return "csv" if numbers > 0.5 and set(widths) == {1} else "lines"
-    # In prose, a space follows each comma.
-    prose = mark != "\t" and all(line.count(mark) == line.count(mark + " ") for line in body)
+    # In prose a space follows each comma, and in a log a field has many words.
+    spaced = sum(line.count(mark) == line.count(mark + " ") for line in body)
+    wordy = sum(any(cell.count(" ") >= PROSE_SPACES for cell in line.split(mark)) for line in body)
+    prose = mark != "\t" and max(spaced, wordy) >= NEARLY_ALL * len(body)
     return "csv" if is_regular(body, mark) and (numbers > 0 or not prose) else "lines"

@@ -7,7 +7,7 @@ import pyarrow as pa
 from medoidal._types import Column, Schema
 from medoidal.data import arrow
 from medoidal.data.names import Names, listed
-from medoidal.data.options import Options
+from medoidal.data.options import NO_OPTIONS, Options
 from medoidal.data.plan import Field, Plan
 from medoidal.data.roles import Origin, find_roles
 from medoidal.data.source import WidthError, kind_error
@@ -18,6 +18,8 @@ def match_roles(
     sample: pa.Table, complete: bool, origin: Origin, options: Options, like: Schema
 ) -> Plan:
     """Find the model's features among a table's columns, and pass over the rest."""
+    if like.kind == "objects":
+        raise kind_error("table", like)
     names = Names(sample.column_names, origin.name)
     former = like.reading.get("names", [])
     # Where either side has no header, columns can only be told by their positions.
@@ -59,9 +61,11 @@ def match_roles(
 
     sources = [str(name) for name in found]
     reading = {key: value for key, value in like.reading.items() if key != "list"}
-    if _are_lists(sample, found) and like.kind in ("numbers", "sparse", "series"):
+    if sources == [listed_name] or (
+        like.kind not in ("table", "text") and _are_lists(sample, found)
+    ):
         reading["list"] = sources[0]
-    elif like.kind == "objects" or (like.kind == "series" and like.width > 1):
+    elif like.kind == "series" and like.width > 1:
         raise kind_error("table", like)
     elif len(sources) != like.width and like.kind != "series":
         raise WidthError(len(sources), like.width)
@@ -84,4 +88,6 @@ def match_roles(
 
 
 def _are_lists(sample: pa.Table, names: list[str | None]) -> bool:
-    return len(names) == 1 and arrow.is_list(sample.field(names[0]).type)
+    if len(names) != 1:
+        return False
+    return look_at(str(names[0]), sample[names[0]], NO_OPTIONS).content == "list"

@@ -214,7 +214,7 @@ def _arrow_table(frame: Any, id_name: object) -> tuple[pa.Table, Origin]:
         if id_name is not None and id_name not in frame.columns and id_name in frame.index.names:
             frame = frame.reset_index(id_name)
         names = distinct_names(frame.columns)
-        table = pa.table([_from_pandas(column) for _, column in frame.items()], names=names)
+        table = pa.table(_pandas_columns(frame), names=names)
         numbered = list(frame.columns) == list(range(len(names)))
         return table, Origin(NAME, "pandas", named=not numbered)
     origin = Origin(NAME, "arrow")
@@ -234,9 +234,20 @@ def _pandas_frame(values: Any) -> Any:
     return pd.DataFrame(values)
 
 
+def _pandas_columns(frame: Any) -> list[pa.Array]:
+    dtypes = set(frame.dtypes)
+    if len(dtypes) == 1 and all(isinstance(d, np.dtype) and d.kind in "biuf" for d in dtypes):
+        return [arrow.from_numpy(values) for values in frame.to_numpy().T]  # a Series each is slow
+    return [_from_pandas(column) for _, column in frame.items()]
+
+
 def _from_pandas(column: Any) -> pa.Array:
     if column.dtype.kind == "c":
         open_array(np.empty((0, 1), complex))
+    if column.dtype.name.startswith("period"):
+        column = column.dt.to_timestamp()
+    if column.dtype.name == "category" and column.cat.categories.dtype.kind not in "iuf":
+        column = column.cat.rename_categories(str)
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return arrow.from_numpy(column.to_numpy())
     with suppress(pa.ArrowException, TypeError, OverflowError, UnicodeError):

@@ -4,7 +4,7 @@ import operator
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from medoidal.data.options import Name
 from medoidal.data.plan import quoted
@@ -12,6 +12,7 @@ from medoidal.data.plan import quoted
 SHOWN_NAMES = 12
 
 
+@lru_cache(maxsize=1 << 14)
 def fold(name: str) -> str:
     """A name as lower-case words, so that ``customerID`` and ``Customer id`` are one."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[-_.]", " ", unicodedata.normalize("NFKC", name))
@@ -21,8 +22,10 @@ def fold(name: str) -> str:
 def distinct_names(names: Iterable[object]) -> list[str]:
     """A nameless column is called by its position, and a repeated name gets a number."""
     seen: dict[str, int] = {}
-    for position, given in enumerate(names):
-        name = stem = str(given) or str(position)
+    spelled = list(map(str, names))
+    taken = set(spelled)
+    for position, given in enumerate(spelled):
+        name = stem = given or ("unnamed" if str(position) in taken else str(position))
         while name in seen:
             seen[stem] += 1
             name = f"{stem} ({seen[stem]})"

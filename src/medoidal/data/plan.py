@@ -59,7 +59,9 @@ class Plan:
         if kind == "text":
             return arrow.object_array(self._spelled(table[first.name], first).to_pylist())
         if self.listed:
-            rows = self._lists(arrow.flat(table[first.name]), first.name)
+            values = arrow.flat(table[first.name])
+            lists = values if arrow.is_list(values.type) else self._parsed(values, first)
+            rows = self._lists(lists, first.name)
         elif kind == "table":
             columns = [self._feature(table[field.name], field) for field in self.fields]
             return pa.table(columns, names=[field.column.name for field in self.fields])
@@ -125,15 +127,18 @@ class Plan:
 
     def _parsed(self, values: pa.Array, field: Field) -> pa.Array:
         words = cells.tidy(self._spelled(values, field), cells.NUMBER_GAPS + (self.missing or ()))
-        if field.column.type == "date":
+        wanted = "list of numbers" if self.listed else field.column.type
+        if self.listed:
+            parsed = cells.parse_lists(words)
+        elif wanted == "date":
             parsed = cells.parse_dates(words, field.day_first)
-        elif field.column.type == "boolean":
+        elif wanted == "boolean":
             parsed = cells.parse_booleans(words)
         else:
             parsed = cells.parse_numbers(words, field.decimal, field.unit)
         if parsed.null_count > words.null_count:
             lost = pc.and_(parsed.is_null(), words.is_valid())
-            self._refuse(lost, words, field, f"is not a {field.column.type}")
+            self._refuse(lost, words, field, f"is not a {wanted}")
         return parsed
 
     def _refuse(self, bad: pa.Array, values: pa.Array, field: Field, problem: str) -> None:
@@ -149,8 +154,6 @@ class Plan:
 
     def _lists(self, values: pa.Array, name: str) -> Objects:
         width = self.schema.width
-        if not arrow.is_list(values.type):
-            values = pa.nulls(len(values), pa.list_(pa.float64()))
         lengths, items = _lengths(values), values.flatten()
         if self.schema.kind == "series":
             if lengths.max(initial=0) > MAX_SERIES_LENGTH:

@@ -22,6 +22,7 @@ from medoidal.data.spelling import Habits, Look, look_at
 Row = list[str]
 
 _FIGURE = re.compile(r"[-+(]?[$€£¥]? ?-?[.,]?\d[\d.,:/' \xa0\u202f-]*(?:[eT][-+]?[\d:.+Z-]+)?\)?")
+_PLAIN = re.compile(r"[-+(]?[\d.,' \xa0\u202f]+(?:[eE][-+]?\d+)?\)?$")
 HEADER_COLUMNS = 64  # from each end of a wide table: enough to tell its header
 LONG_RUN = 6  # so many numbers in a row, each one more than the last, are names
 YEARS = range(1800, 2200)
@@ -49,6 +50,10 @@ class Layout:
     row_names: bool = False  # whether the header gave the first column no name
 
 
+class UnsureHeaderError(ValueError):
+    """The first row counts from 0, above other whole numbers."""
+
+
 def find_layout(rows: Sequence[Row], header: bool | None, like: Schema | None) -> Layout:
     """Tell titles, the header and a row of units from the data. No row is blank."""
     counts = Counter(map(len, rows[len(rows) // 2 :]))
@@ -64,11 +69,18 @@ def find_layout(rows: Sequence[Row], header: bool | None, like: Schema | None) -
             len(row) - (row[0] == "#"),
         )
         sparse = _filled(row) * 2 <= usual or (_filled(row) == 1 and width > 2 and usual > 1)
-        return remark or sparse
+        indexed = len(row) == width and not row[0] and all(row[1:])
+        return remark or (sparse and not indexed)
 
     def is_data(at: int) -> bool:
         row = rows[at]
-        return len(row) == width and bool(figures) and not _names_figures(row, figures, body)
+        try:
+            return len(row) == width and bool(figures) and not _names_figures(row, figures, body)
+        except UnsureHeaderError:
+            if at == 0 and header is None and like is None:
+                raise
+            named = like.reading.get("header", False) if header is None and like else header
+            return at > 0 or not named
 
     solid = next((at for at in range(len(rows)) if is_data(at) and not is_title(rows[at])), None)
     above = [at for at in range(len(rows) if solid is None else solid) if not is_title(rows[at])]
@@ -115,21 +127,33 @@ def _mostly_figures(column: Row) -> bool:
 
 def _names_figures(row: Row, figures: list[int], body: list[Row]) -> bool:
     """Whether a row holds names, not values, above the columns of figures."""
-    present = _present([row[at] for at in figures])
-    words = sum(not _is_figure(cell) for cell in present)
-    if words * 2 >= max(1, len(present)):
+    present = [at for at in figures if _present([row[at]])]
+    # A date, a range or "400nm" is a name too, above plain numbers.
+    unlike = [at for at in present if _PLAIN.fullmatch(body[-1][at]) and not _PLAIN.match(row[at])]
+    words = sum(at in unlike or not _is_figure(row[at]) for at in present)
+    if words * 2 >= max(1, len(present)) or row == ["", "0"]:  # as pandas saves a Series
         return True
-    run = [int(cell) for cell in present if cell.isdecimal() and len(cell) < 9]
-    if len(run) < 2 or len(run) + words < len(present) or any(row is other for other in body):
+    run = _rising([row[at] for at in present if at not in unlike])
+    if not run or any(row is other for other in body):
         return False
-    steps = {after - before for before, after in pairwise(run)}
     below = _present([other[at] for other in body[:SURE_ROWS] for at in figures])
-    if run[0] in YEARS and run[-1] in YEARS and min(steps) > 0:
-        return sum(cell.isdecimal() and len(cell) == 4 for cell in below) * 2 < len(below)
+    whole = [cell for cell in below if cell.lstrip("-").isdecimal()]
+    if run[0] in YEARS and run[-1] in YEARS:
+        return sum(len(cell) == 4 for cell in whole) * 2 < len(below)
     # pandas numbers the columns of an array, and a wide table is watched at both ends.
-    counted = min(steps) == 1 and len(steps) <= 1 + (len(row) > 2 * HEADER_COLUMNS)
-    fractions = not any(cell.lstrip("-").isdecimal() for cell in below)
-    return counted and (len(run) >= LONG_RUN or (run[0] == 0 and (fractions or not row[0])))
+    jumps = sum(after - before > 1 for before, after in pairwise(run))
+    if jumps > (len(row) > 2 * HEADER_COLUMNS) or all(_rising(other) for other in body):
+        return False
+    marked = words > 0 or not row[0] or len(whole) * 2 < len(below)
+    if run[0] == 0 and 2 < len(run) < LONG_RUN and not marked:
+        raise UnsureHeaderError
+    return len(run) >= LONG_RUN or (run[0] == 0 and marked)
+
+
+def _rising(row: Row) -> list[int]:
+    """The cells as whole numbers, if there are several and each is larger than the last."""
+    run = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 9]
+    return run if len(run) == len(row) > 1 and all(a < b for a, b in pairwise(run)) else []
 
 
 def _row_of_names(rows: Sequence[Row], like: Schema | None) -> int | None:
@@ -247,7 +271,8 @@ def find_roles(sample: pa.Table, complete: bool, origin: Origin, options: Option
 def _fault(look: Look, sample: pa.Table, complete: bool, origin: Origin, certain: bool) -> str:
     """Why a column is no feature, or nothing if it is one."""
     if look.content in ("list", "other"):
-        return "lists" if look.content == "list" else f"values of type {look.values.type}"
+        lists = "lists, which can only be clustered alone"
+        return lists if look.content == "list" else f"values of type {look.values.type}"
     if certain:
         return ""
     first = look.name == sample.field(0).name
@@ -256,19 +281,19 @@ def _fault(look: Look, sample: pa.Table, complete: bool, origin: Origin, certain
     if look.content == "empty":
         # In memory it may be the first of several batches.
         return "no values" if origin.typed_in and complete else ""
-    total, whole = len(look.values), _is_whole(look)
-    if whole and total == sample.num_rows and _counts_rows(look.values, first):
-        return "row counter"
-    if not total or not (whole or look.content == "category"):
+    total, numeric = len(look.values), look.content == "number"
+    if not total or not (numeric or look.content == "category"):
         return ""
+    if numeric and total == sample.num_rows and _counts_rows(look, first):
+        return "row counter"
     words = fold(look.name).split() or [""]
     keyed = fold(look.name) in KEY_NAMES or (len(words) > 1 and words[-1] in KEY_ENDINGS)
-    if whole and not (_has_id_name(look) or keyed or _is_padded(look)):
+    if numeric and not ((_has_id_name(look) or keyed or _is_padded(look)) and _is_whole(look)):
         return ""
     distinct = len(look.values.unique())
     if _has_id_name(look) and distinct > min(total / 2, MANY_CATEGORIES):
         return "identifier"
-    if not whole and total >= SURE_ROWS and distinct * 2 > total and _is_prose(look):
+    if not numeric and total >= SURE_ROWS and distinct * 2 > total and _is_prose(look):
         return "free text"
     unique = total >= SURE_ROWS and distinct >= NEARLY_ALL * total
     return "identifier" if unique or (keyed and distinct == total > 2) else ""
@@ -283,10 +308,12 @@ def _is_whole(look: Look) -> bool:
     return bool((values == np.floor(values)).all())
 
 
-def _counts_rows(values: pa.Array, first: bool) -> bool:
-    if len(values) < SURE_ROWS // 2:
+def _counts_rows(look: Look, first: bool) -> bool:
+    if len(look.values) < SURE_ROWS // 2 or not arrow.is_number(look.values.type):
         return False
-    numbers = arrow.to_numpy(values).astype(np.float64)
+    if look.values[0].as_py() + 1 != look.values[1].as_py() or not _is_whole(look):
+        return False
+    numbers = arrow.to_numpy(look.values).astype(np.float64)
     # The sample jumps between its runs, and each of several files may count afresh.
     steady = np.isfinite(numbers).all() and np.mean(np.diff(numbers) == 1) >= 0.98
     return bool(steady and (numbers[0] in (0, 1) or (first and len(numbers) >= SURE_RUN)))
@@ -301,9 +328,9 @@ def _is_padded(look: Look) -> bool:
     """Whether numbers are spelled like 007, as codes are and amounts are not."""
     if look.words is None:
         return False
-    return bool(pc.starts_with(look.words, "0").true_count) and bool(
-        pc.match_substring_regex(look.words, r"^0\d{2,}$").true_count
-    )
+    if b"." in (spelled := arrow.joined_bytes(look.words).to_pybytes()) or b"0" not in spelled:
+        return False
+    return bool(pc.match_substring_regex(look.words, r"^0\d{2,}$").true_count)
 
 
 def _is_prose(look: Look) -> bool:

@@ -1,5 +1,6 @@
 """What a sample of a column holds: numbers, dates, booleans, words or lists."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
@@ -17,7 +18,10 @@ Content = Literal["number", "date", "boolean", "category", "ordered", "list", "e
 PROBE = 24  # cells that are tried one by one before a whole column is
 FEW_CODES = 12  # as in "1", "2", "3", "4+": so few numbers beside a word that recurs are categories
 RECURS = 3
+LONG_CELL = 256  # bytes
 MANY_WORDS = 20  # more different words than this among numbers are no slips, but codes
+_PLAIN = re.compile(rb"[-+.\deE]*")
+_SURE_POINT = re.compile(r"^[-+]?0?\.|\d{4}\.|\.(?!\d{3}$)")  # which cannot mark thousands
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,8 @@ class Look:
 
 
 def look_at(name: str, column: pa.ChunkedArray, options: Options) -> Look:
-    kind, values = column.type, arrow.flat(column).drop_null()
+    kind, values = column.type, arrow.flat(column)
+    values = values.drop_null() if values.null_count else values
     if pa.types.is_dictionary(kind) and kind.ordered:
         levels = (chunk.dictionary.cast(pa.string()).to_pylist() for chunk in column.chunks)
         names = dict.fromkeys(level.strip(cells.PADDING) for part in levels for level in part)
@@ -43,7 +48,7 @@ def look_at(name: str, column: pa.ChunkedArray, options: Options) -> Look:
     if pa.types.is_dictionary(kind):
         return Look(name, "category", values.cast(pa.string()))
     if arrow.is_text(kind):
-        return _look_at_words(name, values, options)
+        return _plain_numbers(name, values, options) or _look_at_words(name, values, options)
     return Look(name, _content_of(kind), values)
 
 
@@ -61,8 +66,28 @@ def _content_of(kind: pa.DataType) -> Content:
     return "boolean" if kind == pa.bool_() else "empty" if kind == pa.null() else "other"
 
 
+def _plain_numbers(name: str, words: pa.Array, options: Options) -> Look | None:
+    """The commonest case, in few calls: a table may have thousands of columns."""
+    spelled = arrow.joined_bytes(words).to_pybytes()
+    if not spelled or options.decimal == "," or not _PLAIN.fullmatch(spelled):
+        return None
+    readings: tuple[str, ...] = (".", ",")
+    if b"." in spelled:
+        if not any(_SURE_POINT.search(cell) for cell in words[:PROBE].to_pylist()):
+            return None
+        readings = (".",)
+    try:
+        return Look(name, "number", words.cast(pa.float64()), words, readings)
+    except pa.ArrowInvalid:
+        return None
+
+
 def _look_at_words(name: str, typed: pa.Array, options: Options) -> Look:
-    if typed.nbytes > 256 * len(typed) and len(typed) and _shortest(typed) > 256:
+    if len(typed) and typed[0].as_py().startswith("["):
+        lists = cells.parse_lists(typed).drop_null()
+        if len(lists) * 2 > len(typed):
+            return Look(name, "list", lists)
+    if typed.nbytes > LONG_CELL * len(typed) > 0 and _shortest(typed) > LONG_CELL:
         return Look(name, "category", typed, typed)  # documents, too long to be anything else
     words = cells.tidy(typed, cells.NUMBER_GAPS + (options.missing or ())).drop_null()
     if len(words):
@@ -143,7 +168,7 @@ class Habits:
         if column.type == "date" and look.content == "date" and look.readings:
             order = self._settle(look, "day_first")
             if order is None and look.doubt:
-                advice = "Say which with --day-first or --no-day-first (day_first= in Python)"
+                advice = "Say which with --day-first or --month-first (day_first= in Python)"
                 self._refuse(look, f"could have the day or the month first. {advice}")
             return Field(look.name, column, day_first=bool(order))
         if column.type != "number" or look.content != "number" or not look.readings:

@@ -26,6 +26,7 @@ UNPACK_ERRORS = (EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, gzip.
 # Among all encodings, short samples are misread: "ñ" becomes "ń".
 ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 ENCODING_SAMPLE = 1 << 16
+MOST_CHAOS = 1.5  # the default suits prose, and refuses a column of prices in euros
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class Stream:
             with self._opened() as stream:
                 yield from iter(lambda: stream.read(pieces.PIECE_BYTES), b"")
         except (*UNPACK_ERRORS, OSError, RuntimeError) as error:
-            if getattr(error, "errno", None):
+            if getattr(error, "filename", None):  # it could not be opened
                 raise
             raise pieces.damaged(self.name, "compressed text", error) from None
 
@@ -146,7 +147,8 @@ class Stream:
         from charset_normalizer import from_bytes
 
         allowed = ENCODINGS if wide or marked else ENCODINGS[-1:]
-        best = from_bytes(chunk[start : start + ENCODING_SAMPLE], cp_isolation=allowed).best()
+        sample = chunk[start : start + ENCODING_SAMPLE]
+        best = from_bytes(sample, threshold=MOST_CHAOS, cp_isolation=allowed).best()
         if best is None:
             raise ValueError(
                 f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252. "
