@@ -144,6 +144,13 @@ def test_binned_and_period_columns():
     assert types(read(frame)) == {"bin": "ordered", "month": "date"}
 
 
+def test_a_column_of_strings_that_the_sample_finds_empty():
+    notes = [None] * 20_000
+    notes[1000] = "rare"
+    source = read(pa.table({"x": np.ones(20_000), "note": notes}))
+    assert everything(source)["note"].drop_null().to_pylist() == ["rare"]
+
+
 def test_the_index_can_be_the_id():
     frame = pd.DataFrame({"x": [1.0, 2.0]}, pd.Index(["p", "q"], name="who"))
     assert first_batch(read(frame, id="who")).ids.to_pylist() == ["p", "q"]

@@ -248,6 +248,9 @@ def find_roles(sample: pa.Table, complete: bool, origin: Origin, options: Option
     left_out |= {name: fault for name, fault in faults.items() if name not in used}
 
     habits, categories = Habits(looks, origin.name, {}), {*declared, *origin.categories}
+    if not origin.typed_in:  # no later value can revise the sample, so trust the declared type
+        blank = (look for look in features if look.content == "empty")
+        categories |= {look.name for look in blank if arrow.is_text(look.values.type)}
     fields = [
         habits.field(look, _column(look, look.name in categories), origin.delimiter)
         for look in features
