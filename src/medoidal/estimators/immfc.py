@@ -1,5 +1,8 @@
 """The main method."""
 
+from collections.abc import Sequence
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from medoidal._types import Survey
@@ -11,6 +14,7 @@ from medoidal.estimators.compact import solve_compact
 from medoidal.estimators.learned_weights import check_learnable, solve_weighted, wants_learning
 from medoidal.estimators.medoid_search import find_medoids
 from medoidal.estimators.published import PublishedIMMFC
+from medoidal.estimators.regrouped import solve_regrouped
 from medoidal.estimators.shape import SHAPES, solve_shape
 from medoidal.estimators.solution import Job, Solution
 from medoidal.streaming.stream import Stream
@@ -27,7 +31,8 @@ class IMMFC(FuzzyClusterer):
 
     Parameters
     ----------
-    n_clusters : int or "auto", default=8
+    n_clusters : int, "auto" or range, default=8
+        "auto" or a range chooses k as `choose_k` does, and keeps the result as ``k_choice_``.
     shape : {"compact"}, default="compact"
     metric : str or callable, default="auto"
         The distance. "auto" chooses it from the kind of data.
@@ -83,7 +88,7 @@ class IMMFC(FuzzyClusterer):
 
     def __init__(
         self,
-        n_clusters: int | str = 8,
+        n_clusters: int | str | Sequence[int] = 8,
         *,
         shape: str = "compact",
         metric: Any = "auto",
@@ -150,9 +155,9 @@ class IMMFC(FuzzyClusterer):
 
     def _solve(self, job: Job) -> Solution:
         if wants_learning(self.feature_weights):
-            return solve_weighted(job, self._cluster)
+            return solve_weighted(job, partial(self._cluster, solve=solve_regrouped))
         return self._cluster(job)
 
-    def _cluster(self, job: Job) -> Solution:
-        compact = solve_compact(job, find_medoids(job), self.softness)
+    def _cluster(self, job: Job, solve: Callable[..., Solution] = solve_compact) -> Solution:
+        compact = solve(job, find_medoids(job), self.softness)
         return solve_shape(job, compact, self.shape, self.softness)
