@@ -8,6 +8,7 @@ from medoidal._names import ESTIMATORS
 if TYPE_CHECKING:
     from medoidal import evaluation as evaluation
     from medoidal.data import read as read
+    from medoidal.estimators.choose_k import choose_k as choose_k
     from medoidal.estimators.cmeans import FCM as FCM
     from medoidal.estimators.cmeans import OFCM as OFCM
     from medoidal.estimators.cmeans import SPFCM as SPFCM
@@ -28,6 +29,7 @@ __version__ = "0.1.0"
 # Importing scikit-learn takes a second, so each name is loaded on first use.
 _MODULES = {
     **{name: f"estimators.{module}" for name, module in ESTIMATORS.values()},
+    "choose_k": "estimators.choose_k",
     "load": "estimators.storage",
     "read": "data",
 }

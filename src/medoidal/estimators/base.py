@@ -1,7 +1,7 @@
 """What all estimators share: they differ only in their stream and their last step."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -23,6 +23,7 @@ from medoidal.data import Source, WidthError, as_source
 from medoidal.distances import Metric, fit_metric
 from medoidal.estimators import storage
 from medoidal.estimators.attributes import FittedAttributes
+from medoidal.estimators.auto_k import ks_to_try
 from medoidal.estimators.checks import (
     TooFewRowsError,
     check_choice,
@@ -32,7 +33,7 @@ from medoidal.estimators.checks import (
 )
 from medoidal.estimators.intake import Intake
 from medoidal.estimators.labelling import Detail, Labeller, Labels, label_then, tally
-from medoidal.estimators.numbering import keep_numbers
+from medoidal.estimators.last_step import last_step
 from medoidal.estimators.resuming import fit_with_checkpoint, with_files
 from medoidal.estimators.solution import Job, Solution
 from medoidal.estimators.state import State
@@ -70,15 +71,7 @@ class Clusterer(
 
         ``y`` is ignored. A row with a weight of zero is labelled, but has no part in the fit.
         """
-        self._check_parameters()
-        matrix = self._precomputed(X, None)
-        source = self._source(X, matrix, None)
-        weights = checked_weights(sample_weight, source.n_rows)
-        if source.n_rows == 0:
-            raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
-        if weights is not None and not weights.any():
-            raise ValueError("Every sample_weight is zero. At least one must be above zero.")
-        self._check_rows(source.n_rows)
+        matrix, source, weights = self._checked_input(X, sample_weight)
         intake = self._intake(matrix)
         with one_blas_thread():
             state = self._fit_state(intake, source, weights)
@@ -190,16 +183,38 @@ class Clusterer(
             if self.n_jobs == 0:
                 raise ValueError("n_jobs cannot be 0. Use None for all cores.")
 
+    def _checked_input(
+        self, X: Any, sample_weight: Any
+    ) -> tuple["Precomputed | None", Source, Vector | None]:
+        self._check_parameters()
+        matrix = self._precomputed(X, None)
+        source = self._source(X, matrix, None)
+        weights = checked_weights(sample_weight, source.n_rows)
+        if source.n_rows == 0:
+            raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
+        if weights is not None and not weights.any():
+            raise ValueError("Every sample_weight is zero. At least one must be above zero.")
+        self._check_rows(source.n_rows)
+        return matrix, source, weights
+
     def _check_n_clusters(self) -> None:
-        check_integer("n_clusters", self.n_clusters, 1, MAX_CLUSTERS)
+        if self._ks is None:
+            check_integer("n_clusters", self.n_clusters, 1, MAX_CLUSTERS)
+        elif not isinstance(getattr(self, "init", ""), str):
+            raise ValueError("An init that is not a name fixes k, so n_clusters must be a number.")
 
     def _check_rows(self, n_rows: int) -> None:
         """A method that holds all rows refuses too many here, before any work."""
 
     @property
+    def _ks(self) -> Sequence[int] | None:
+        """The ks to choose from, or None where k is given."""
+        return ks_to_try(self.n_clusters, storage.method_name(self))
+
+    @property
     def _most_clusters(self) -> int:
         """The k that a stream must be large enough for."""
-        return int(self.n_clusters)
+        return int(self.n_clusters) if (ks := self._ks) is None else ks[-1]
 
     def _job(self, state: State, feed: Feed | None) -> Job:
         assert state.stream is not None
@@ -234,9 +249,7 @@ class Clusterer(
         assert state.stream is not None
         state = replace(state, stream=state.stream.settled())
         job = self._job(state, feed)
-        solution = self._solve(job)
-        if state.previous is not None:
-            solution = keep_numbers(solution, state.previous, state.previous_rows, job)
+        solution = last_step(job, self._solve, self._ks, state.previous, state.previous_rows)
         state = replace(state, solution=solution, previous=None)
         if state.last_batch is not None:
             labels = self._tally(state, HeldSource(state.schema, state.last_batch), None)[0]

@@ -1,5 +1,6 @@
 """Hard clustering with one medoid a cluster."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from medoidal.distances import Metric
@@ -21,7 +22,8 @@ class KMedoids(Clusterer):
 
     Parameters
     ----------
-    n_clusters : int or "auto", default=8
+    n_clusters : int, "auto" or range, default=8
+        "auto" or a range chooses k as `choose_k` does, and keeps the result as ``k_choice_``.
     metric, metric_params, scale, n_jobs, executor, checkpoint, compute_labels, verbose, random_state
         As for `IMMFC`.
     init : {"k-means++", "farthest", "random"}, row numbers, centres or memberships
@@ -49,7 +51,7 @@ class KMedoids(Clusterer):
 
     def __init__(
         self,
-        n_clusters: int | str = 8,
+        n_clusters: int | str | Sequence[int] = 8,
         *,
         metric: Any = "auto",
         metric_params: dict[str, Any] | None = None,

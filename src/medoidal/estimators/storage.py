@@ -35,6 +35,8 @@ def saved_parameters(model: Any) -> dict[str, Any]:
     parameters = {name: given[name] for name in given if name not in UNSAVED_PARAMETERS}
     if not isinstance(parameters["random_state"], Integral):
         parameters["random_state"] = None  # the state has the seed that was drawn
+    if isinstance(ks := parameters["n_clusters"], range):
+        parameters["n_clusters"] = list(ks)
     return parameters
 
 

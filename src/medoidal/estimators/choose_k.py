@@ -1,0 +1,67 @@
+"""Choosing the number of clusters without fitting a model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from medoidal._parallel import one_blas_thread
+from medoidal.estimators.auto_k import choose_for
+from medoidal.estimators.checks import seed_from
+from medoidal.estimators.kmedoids import KMedoids
+from medoidal.evaluation.choosing_k import KChoice
+
+
+def choose_k(
+    X: Any,
+    k_range: Sequence[int] | None = None,
+    *,
+    metric: Any = "auto",
+    metric_params: dict[str, Any] | None = None,
+    scale: bool | str = "auto",
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
+    executor: Any = None,
+    verbose: bool = False,
+    random_state: Any = 0,
+) -> KChoice:
+    """Suggest a number of clusters. This reads the rows once, and tries each k on a sample.
+
+    Parameters
+    ----------
+    X
+        Anything that ``IMMFC.fit`` takes.
+    k_range : range or list of int, optional
+        The ks to try, each from 1 to 500. The default is 2 to 64, or to an eighth of the rows.
+    metric, metric_params, scale, sample_weight, n_jobs, executor, verbose
+        As for `IMMFC`.
+    random_state : int, RandomState, Generator or None, default=0
+
+    Returns
+    -------
+    KChoice
+        With ``n_clusters``, ``scores``, ``has_clusters``, ``at_edge`` and ``message``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from medoidal import choose_k
+    >>> choose_k(make_blobs(500, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)[0]).n_clusters
+    3
+    """
+    model = KMedoids(
+        "auto" if k_range is None else k_range,
+        metric=metric,
+        metric_params=metric_params,
+        scale=scale,
+        n_jobs=n_jobs,
+        executor=executor,
+        verbose=verbose,
+    )
+    if (ks := model._ks) is None:
+        raise ValueError(
+            f"k_range must be a range or a list, such as range(2, 21), not {k_range!r}."
+        )
+    matrix, source, weights = model._checked_input(X, sample_weight)
+    intake = model._intake(matrix)
+    with one_blas_thread():
+        state = intake.begin(source, seed_from(random_state), alone=True)
+        return choose_for(model._job(intake.absorb(state, source, weights), None), ks)
