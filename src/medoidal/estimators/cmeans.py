@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,21 +10,26 @@ import numpy as np
 from medoidal._pairs import Terms
 from medoidal._parallel import Workers
 from medoidal._stored import stored
-from medoidal._types import Block, Matrix, Survey, Vector
+from medoidal._types import Block, Indices, Matrix, Survey, Vector
 from medoidal.distances import ColumnMetric, Metric, fit_metric
 from medoidal.estimators.budget import summary_stream
 from medoidal.estimators.checks import TooFewRowsError
 from medoidal.estimators.fuzzy_base import PowerClusterer, PowerRule
 from medoidal.estimators.fuzzy_chunks import ChunkedClusterer, ChunkReducer
-from medoidal.estimators.fuzzy_starts import STARTS, made_up, means_start, with_far_rows
+from medoidal.estimators.fuzzy_starts import STARTS, made_up, means_starts, with_far_rows
 from medoidal.estimators.solution import Job, Solution, one_each
 from medoidal.estimators.starting import Start, read_init
 from medoidal.solvers import cmeans
 from medoidal.solvers.fuzzy_sums import Sums, add_up
+from medoidal.streaming.parts import span_rows
+from medoidal.streaming.sample import thin
 from medoidal.streaming.stream import Stream
 
 CHUNK_ROWS = 4_096
 CHUNK_NODES, FINAL_NODES = 256, 1_024  # rows among which a start is chosen
+TRIES = 6  # of the default start, each run briefly on part of the sample
+TRIAL_ROWS, TRIAL_ROWS_A_CLUSTER = 4_096, 48
+TRIAL_ITERATIONS, TRIAL_TOL = 15, 0.01
 
 
 def squared_terms(metric: Metric) -> Terms:
@@ -42,8 +48,60 @@ def _points_only(block: Block) -> Block:
     return Block(block.points, block.points, block.weights, block.row_ids, block.links)
 
 
+def _k_rows(job: Job, block: Block, first: Indices) -> Matrix:
+    """The points at ``first``, made up to k different ones, from the sample if need be."""
+    found = made_up(job.metric, block, first, job.k)
+    if len(found) < job.k:
+        block = Block.join([_points_only(block), _points_only(job.sample)])
+        found = made_up(job.metric, block, first, job.k)
+    if len(found) < job.k:
+        raise TooFewRowsError(job.k, len(found))
+    return np.asarray(block.points[found])
+
+
+def _starts(job: Job, name: str, pool: Block, tries: int) -> list[Matrix]:
+    starts = means_starts(name, job.metric, pool, job.k, FINAL_NODES, job.seed, job.workers)
+    return [_k_rows(job, pool, first) for first in islice(starts, tries)]
+
+
+def _best_start(job: Job, rivals: list[Matrix]) -> Matrix:
+    """The best of some starts after a short run of k-means, as rows say little of how their
+    clusters' means will do in many dimensions."""
+    rows = with_far_rows(
+        job, thin(job.sample, max(TRIAL_ROWS, TRIAL_ROWS_A_CLUSTER * job.k), job.seed + 1)
+    )
+    points, weights, terms = rows.points, rows.weights, squared_terms(job.metric)
+
+    def trial(seeds: Matrix) -> cmeans.Means:
+        seeds = cmeans.without_gaps(seeds, points, weights)
+        return cmeans.fuzzy_means(
+            points, weights, seeds, terms, cmeans.HARD_M, TRIAL_ITERATIONS, TRIAL_TOL
+        )
+
+    return min(job.workers.map(trial, rivals), key=lambda means: means.objective).centres
+
+
 def _span_sums(centres: Matrix, terms: Terms, m: float, block: Block) -> Sums:
     return add_up(block.points, block.weights, centres, terms, m)
+
+
+def _views_of_rows(job: Job) -> list[tuple[Matrix, Vector]]:
+    """Each span's points and weights, if they are all views of the user's own arrays.
+
+    Keeping those costs no memory, and spares checking every value again on each pass.
+    """
+    feed = job.feed
+    if feed is None or job.complete or job.workers.executor:
+        return []
+    array = getattr(feed.source, "rows", None)
+    if type(array) is not np.ndarray or array.dtype != np.float32:
+        return []
+    views, ones = [], np.ones(span_rows(job.metric.row_bytes))
+    for block in feed.scan(lambda block: block, "Checking"):
+        if not np.may_share_memory(block.points, array):
+            return []
+        views.append((block.points, ones[: len(block)] if feed.weights is None else block.weights))
+    return views
 
 
 def _given_sums(memberships: Matrix, m: float, block: Block) -> Sums:
@@ -72,21 +130,18 @@ class MeansClusterer(PowerClusterer):
             )
         return fit_metric("euclidean", survey, scale=self.scale)
 
-    def _first_centres(self, job: Job, start: Start, seeds: Block, rows: Block) -> Matrix:
-        """Centres from ``init``. A named start picks among ``seeds``, and averages ``rows``."""
-        metric, k = job.metric, job.k
-        if start.name is None:
-            first = np.arange(1)
-        else:
-            first = means_start(start.name, metric, seeds, k, FINAL_NODES, job.seed, job.workers)
-        found = seeds.points[made_up(metric, seeds, first, k)]
-        if len(found) < k:
-            pool = Block.join([_points_only(seeds), _points_only(job.sample)])
-            found = pool.points[made_up(metric, pool, first, k)]
-        if len(found) < k:
-            raise TooFewRowsError(k, len(found))
+    def _first_centres(self, job: Job, start: Start, rows: Block) -> Matrix:
+        """Centres from ``init``, for rows that stand for all."""
+        if start.name == "swaps":
+            pools = [rows] if job.complete else [job.summary, rows]
+            each = TRIES // len(pools)
+            return _best_start(
+                job, [s for pool in pools for s in _starts(job, "swaps", pool, each)]
+            )
         if start.name is not None:
-            return cmeans.cell_means(rows.points, rows.weights, found, squared_terms(metric))
+            (seeds,) = _starts(job, start.name, rows, 1)
+            return cmeans.cell_means(rows.points, rows.weights, seeds, squared_terms(job.metric))
+        found = _k_rows(job, rows, np.arange(1))
         given = found if start.points is None else start.points
         centres = cmeans.without_gaps(given, rows.points, rows.weights)
         if start.memberships is None:
@@ -94,12 +149,6 @@ class MeansClusterer(PowerClusterer):
         m = self._given_m or cmeans.safe_m(rows.points, rows.weights)
         sums = job.scan(partial(_given_sums, start.memberships, m), "Starting")
         return reduce(Sums.plus, sums).means(centres)
-
-    def _on_sample(self, job: Job, start: Start) -> tuple[Block, Matrix]:
-        """The rows in memory that stand for all, and the centres to start from."""
-        rows = with_far_rows(job, job.sample)
-        seeds = job.summary if start.name == "swaps" and not job.complete else rows
-        return rows, self._first_centres(job, start, seeds, rows)
 
     def _settle(self, job: Job, rows: Block, centres: Matrix, m: float | None) -> cmeans.Means:
         terms = squared_terms(job.metric)
@@ -112,7 +161,11 @@ class MeansClusterer(PowerClusterer):
         if self._given_m and cmeans.collapsed(
             rows.points, rows.weights, centres, squared_terms(metric)
         ):
-            self._warn_of_collapse("centres have slid together")
+            cut_short = means.n_iter == self.max_iter
+            self._warn_of_collapse(
+                "centres have slid together"
+                + cut_short * ", or max_iter is too low for them to part"
+            )
         return one_each(
             metric,
             PowerRule.of_means(centres, np.arange(job.k), means.m),
@@ -199,7 +252,8 @@ class FCM(MeansClusterer):
 
     def _solve(self, job: Job) -> Solution:
         start, terms = read_init(self.init, job, STARTS), squared_terms(job.metric)
-        (rows, centres), m = self._on_sample(job, start), self._given_m
+        rows, m = with_far_rows(job, job.sample), self._given_m
+        centres = self._first_centres(job, start, rows)
         if start.name or m is None:
             means = self._settle(job, rows, centres, m)
             if job.complete or job.feed is None:
@@ -209,8 +263,14 @@ class FCM(MeansClusterer):
         else:
             done = int(start.memberships is not None)
 
+        views = _views_of_rows(job)
+
         def measure(at: Matrix) -> Sums:
-            return reduce(Sums.plus, job.scan(partial(_span_sums, at, terms, m), "Moving centres"))
+            if views:
+                parts = job.workers.map(lambda view: add_up(*view, at, terms, m), views)
+            else:
+                parts = job.scan(partial(_span_sums, at, terms, m), "Moving centres")
+            return reduce(Sums.plus, parts)
 
         means = cmeans.iterate(measure, centres, m, self.max_iter - done, self.tol)
         return self._solution_of(job, rows, means._replace(n_iter=means.n_iter + done))
@@ -226,7 +286,9 @@ class _MeansOfChunk(ChunkReducer):
         first = carried = self.carried(block)
         if not len(carried):
             seed = self.seed_for(block)
-            first = means_start(self.start, metric, block, self.placed, CHUNK_NODES, seed, workers)
+            first = next(
+                means_starts(self.start, metric, block, self.placed, CHUNK_NODES, seed, workers)
+            )
         centres = points[made_up(metric, block, first, self.kept)]
         if len(carried) < len(centres):
             centres = cmeans.cell_means(points, weights, centres, terms)
@@ -275,13 +337,14 @@ class _ChunkedFCM(MeansClusterer, ChunkedClusterer):
     def _solve(self, job: Job) -> Solution:
         start, sample = read_init(self.init, job, STARTS), job.sample
         if not self._as_published:
-            rows, centres = self._on_sample(job, start)
+            rows = with_far_rows(job, sample)
+            centres = self._first_centres(job, start, rows)
             return self._solution_of(job, rows, self._settle(job, rows, centres, self._given_m))
         summary, m = job.summary, self._given_m or cmeans.safe_m(sample.points, sample.weights)
         if self._carries and len(summary) == job.k:
             centres = summary.points
         else:
-            centres = self._first_centres(job, start, summary, summary)
+            centres = self._first_centres(job, start, summary)
         means = self._settle(job, summary, centres, m)
         objective = _span_sums(means.centres, squared_terms(job.metric), m, sample).objective
         return self._solution_of(job, sample, means._replace(objective=objective))

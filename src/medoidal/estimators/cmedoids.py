@@ -62,7 +62,8 @@ class _MedoidsClusterer(PowerClusterer):
         if start.memberships is None:
             return job.metric.nearest(start.points, rows.points)[0]
         pulls = start.memberships[rows.row_ids].T ** (m or cmedoids.PAPER_M) * rows.weights
-        return cmedoids.move_medoids(matrix, pulls, np.full(job.k, -1))
+        first = cmedoids.move_medoids(matrix, pulls, np.full(job.k, -1))
+        return first[first >= 0]
 
     def _solution_of(
         self, job: Job, medoids: Block, floors: Matrix, m: float, n_iter: int
@@ -109,7 +110,8 @@ class FCMdd(_MedoidsClusterer):
     Examples
     --------
     >>> from medoidal import FCMdd
-    >>> FCMdd(2, random_state=0).fit(["cat", "cut", "cast", "horse", "hose", "horsed"]).cluster_centers_
+    >>> words = ["cat", "cut", "cast", "horse", "hose", "horsed"]
+    >>> FCMdd(2, random_state=0).fit(words).cluster_centers_
     ['cat', 'horse']
     """
 
@@ -241,7 +243,9 @@ class HOFCMD(_ChunkedFCMdd):
         published, which needs shuffled rows. Otherwise chunks keep spare medoids and start afresh,
         and the k medoids are settled at the end on a uniform sample, so that row order does not
         matter.
-    metric, metric_params, scale, n_jobs, executor, checkpoint, compute_labels, verbose, random_state
+    metric, metric_params, scale, random_state
+        As for `IMMFC`.
+    n_jobs, executor, checkpoint, compute_labels, verbose
         As for `IMMFC`.
 
     Attributes

@@ -24,7 +24,7 @@ ROWS_A_SEED = 6  # at least; otherwise there are twice as many seeds as the root
 
 
 class EntropyFCM(MeansClusterer):
-    """Many small fuzzy clusters, seeded by entropy and merged where no valley of density parts them.
+    """Many small fuzzy clusters, seeded by entropy and merged where no valley parts them.
 
     It finds the number of clusters, and clusters that are not round. Classes that overlap have no
     valley between them, so give ``n_clusters`` where you know it. The fit uses a uniform sample of

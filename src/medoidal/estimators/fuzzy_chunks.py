@@ -25,7 +25,7 @@ from medoidal.streaming.summary import SummariseTo
 CENTRES_A_CLUSTER = 2
 # and this many on its farthest rows, where a small far group can gather mass.
 FAR_CENTRES = 8
-ROUGH_TOL = 0.03  # spare centres need only stand for their rows
+ROUGH_ITERATIONS = 3  # spare centres need only stand for their rows
 ROWS_A_CENTRE = 4  # at least, in a chunk of the default size
 MOST_CENTRES = 10_000  # from all chunks under the papers' starts; more are summarised first
 
@@ -71,13 +71,13 @@ class ChunkedClusterer(PowerClusterer):
             check_chunk_size(self.chunk_size, self._most_clusters)
 
     def _new_stream(self, metric: Metric, n_rows: int | None, seed: int) -> Stream:
-        k, tol = self._most_clusters, float(self.tol)
+        k, max_iter = self._most_clusters, int(self.max_iter)
         if self._as_published:
             start, placed, kept, most = self.init, k, k, max(MOST_CENTRES, 2 * k)
         else:
-            start, placed, tol = "swaps", CENTRES_A_CLUSTER * k, max(tol, ROUGH_TOL)
+            start, placed, max_iter = "swaps", CENTRES_A_CLUSTER * k, ROUGH_ITERATIONS
             kept, most = placed + FAR_CENTRES, Budget.of(metric, k).candidates
-        reduce = self._reducer(start, placed, kept, self._given_m, int(self.max_iter), tol, seed)
+        reduce = self._reducer(start, placed, kept, self._given_m, max_iter, float(self.tol), seed)
         usual = max(self._usual_chunk(metric), ROWS_A_CENTRE * k)
         span = chunk_rows(self.chunk_size or usual, n_rows, k)
         strategy = Carry(reduce) if self._carries else Merge(reduce, SummariseTo(most, seed))

@@ -1,6 +1,8 @@
 """Where c-means and c-medoids start, on a chunk, a summary or a sample."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
@@ -34,16 +36,18 @@ def matrix_start(name: str, costs: Matrix, weights: Matrix, k: int, seed: int) -
     return swap_medoids(costs, weights, spread, SWAP_PASSES).medoids if name == "swaps" else spread
 
 
-def means_start(
+def means_starts(
     name: str, metric: Metric, block: Block, k: int, nodes: int, seed: int, workers: Workers
-) -> Indices:
-    """A named start under squared distances, chosen among about so many rows that stand for all."""
+) -> Iterator[Indices]:
+    """Named starts under squared distances, each chosen among so many rows that stand for all."""
     shrink = SummariseTo(max(nodes, NODES_A_CLUSTER * k), seed)
     numbered = replace(block, objects=block.points, row_ids=np.arange(len(block)), ids=None)
     few = shrink(metric, numbered, workers)
     costs = matrix_within(metric, few.points, workers)
     costs /= costs.max() or 1
-    return few.row_ids[matrix_start(name, np.square(costs, out=costs), few.weights, k, seed)]
+    np.square(costs, out=costs)
+    for attempt in count(seed):
+        yield few.row_ids[matrix_start(name, costs, few.weights, k, attempt)]
 
 
 def made_up(metric: Metric, block: Block, chosen: Indices, k: int) -> Indices:

@@ -76,17 +76,21 @@ def move_medoids(distances: Matrix, pulls: Matrix, medoids: Indices) -> Indices:
     costs = (pulls / np.where(largest > 0, largest, 1)).astype(np.float32) @ distances
     own = np.diagonal(distances)  # above zero in a row with gaps
 
-    def copies(row: int) -> Vector:
-        return np.asarray((distances[row] <= np.maximum(own, own[row])) & (row >= 0), int)
+    def copies(rows: Indices) -> Vector:
+        """For each row of the matrix, how many of these it is a copy of."""
+        rows = rows[rows >= 0]
+        return np.asarray((distances[rows] <= np.maximum(own, own[rows, None])).sum(axis=0))
 
-    medoids = medoids.copy()
-    taken = sum(map(copies, medoids), np.zeros(len(own), int))
-    for cluster, row in enumerate(medoids):
-        best = int(np.where(taken, np.inf, costs[cluster]).argmin())
-        better = costs[cluster, best] < (1 - LEAST_GAIN) * costs[cluster, row]
-        if row < 0 or (better and not taken[best]):
-            taken = taken - copies(row) + copies(best)
-            medoids[cluster] = best
+    medoids, taken = medoids.copy(), copies(medoids)
+    to_beat = np.where(
+        medoids < 0, np.inf, costs[np.arange(len(costs)), medoids] * (1 - LEAST_GAIN)
+    )
+    for cluster in np.flatnonzero(costs.min(axis=1) < to_beat):
+        free = np.where(taken, np.inf, costs[cluster])
+        best = free.argmin(axis=0, keepdims=True)
+        if free[best] < to_beat[cluster]:
+            taken += copies(best) - copies(medoids[[cluster]])
+            medoids[cluster] = best[0]
     return medoids
 
 

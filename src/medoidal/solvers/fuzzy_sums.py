@@ -15,7 +15,7 @@ from medoidal._types import Matrix, Vector
 from medoidal.solvers.memberships import share
 
 # A strip of rows is read twice, for distances and for sums, so it has to stay in the cache.
-STRIP_FLOATS = 48 << 10
+STRIP_FLOATS = 80 << 10
 STRIP_STEP = 32  # rows: a whole number of unrolled vector loops
 MOST_STRIP_ROWS = 256
 
