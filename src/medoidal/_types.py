@@ -107,7 +107,7 @@ class Block:
         """A copy of the rows at these positions."""
         points = take(self.points, rows)
         objects = points if self.objects is self.points else take(self.objects, rows)
-        ids = None if self.ids is None else self.ids.take(rows)
+        ids = None if self.ids is None else take(self.ids, rows)
         return Block(objects, points, self.weights[rows], self.row_ids[rows], self.links[rows], ids)
 
     @staticmethod
@@ -143,8 +143,14 @@ def count(rows: Objects) -> int:
 
 
 def take(rows: Objects, positions: Indices) -> Objects:
-    """A copy of some rows of ``Objects`` or ``Points``."""
-    return rows.take(positions) if isinstance(rows, pa.Table) else rows[positions]
+    """A copy of the rows of ``Objects`` or ``Points`` at these integer positions."""
+    if isinstance(rows, pa.Table | pa.Array):
+        # Handed a NumPy array, Arrow would import pandas.
+        numbers = pa.py_buffer(np.ascontiguousarray(positions, np.int64))
+        return rows.take(pa.Array.from_buffers(pa.int64(), len(positions), [None, numbers]))
+    if isinstance(rows, np.ndarray) and rows.flags.c_contiguous:
+        return rows.take(positions, axis=0)  # several times as fast as indexing, for narrow rows
+    return rows[positions]
 
 
 def join(parts: Sequence[Objects]) -> Objects:

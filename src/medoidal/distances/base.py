@@ -52,6 +52,10 @@ class Metric(ABC):
     def between(self, rows: Points, others: Points) -> Matrix:
         """The distance from each row to each of the others. It need not be contiguous."""
 
+    def fill(self, rows: Points, others: Points, out: Matrix) -> None:
+        """``between``, into a contiguous array."""
+        out[:] = self.between(rows, others)
+
     def within(self, points: Points) -> Matrix:
         """The symmetric matrix of distances among some rows."""
         return self.between(points, points)

@@ -17,6 +17,8 @@ from medoidal.distances.request import check_weights
 
 CODE_SPACING = 2.0  # in mismatches: clear of the cap whatever the rounding
 
+STRIP_ROWS = 32
+
 
 @stored("columns metric")
 @dataclass(frozen=True)
@@ -152,6 +154,9 @@ class ColumnMetric(Metric):
     def between(self, rows: Points, others: Points) -> Matrix:
         return block(rows, others, self.terms)
 
+    def fill(self, rows: Points, others: Points, out: Matrix) -> None:
+        _fill_unpadded(rows, others, self.terms, out)
+
     def within(self, points: Points) -> Matrix:
         side = max(1, -(-len(points) // _pairs.LANES)) * _pairs.LANES
         blocks = np.empty((1, side, side), np.float32)
@@ -216,6 +221,7 @@ class GapSkippingMetric(ColumnMetric):
         return np.where(shared > 0, np.minimum(stretched, _pairs.LARGEST), usual)
 
     # The compiled shortcuts know nothing of the stretch.
+    fill = Metric.fill
     within = Metric.within
     within_chunks = Metric.within_chunks
     nearest = Metric.nearest
@@ -227,6 +233,20 @@ def block(rows: Matrix, others: Matrix, terms: _pairs.Terms) -> Matrix:
     out = np.empty((len(rows), len(panels) * _pairs.LANES), np.float32)
     _pairs.fill(rows, panels, terms, out)
     return out[:, : len(others)]
+
+
+@kernel
+def _fill_unpadded(rows: Matrix, others: Matrix, terms: _pairs.Terms, out: Matrix) -> None:
+    """By way of a strip that stays in the cache, so that memory is written once and in order."""
+    panels = _pairs.pack(others)
+    strip = np.empty((STRIP_ROWS, len(panels) * _pairs.LANES), np.float32)
+    for first in range(0, len(rows), STRIP_ROWS):
+        part = rows[first : first + STRIP_ROWS]
+        _pairs.fill(part, panels, terms, strip)
+        for row in range(len(part)):
+            source, target = strip[row], out[first + row]
+            for other in range(len(others)):
+                target[other] = source[other]
 
 
 @kernel

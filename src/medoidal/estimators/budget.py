@@ -2,36 +2,48 @@
 
 from dataclasses import dataclass
 
-from medoidal.distances import Metric
+from medoidal.distances import ColumnMetric, Metric
 from medoidal.streaming.parts import span_rows
 from medoidal.streaming.sample import Sampler
 from medoidal.streaming.strategies import Merge
 from medoidal.streaming.stream import Stream
 from medoidal.streaming.summary import SummariseChunks, SummariseTo
 
-CHUNK_SIZE = 128
+CHUNK_SIZE = 64
 SAMPLE_ROWS = 16_384
 SAMPLE_ROWS_A_CLUSTER = 48
 SAMPLE_BYTES = 128 << 20  # a smaller sample of very large rows
+WIDE_BYTES = 1_024  # of dense rows, from which on a distance costs far more than a step of a search
 
 
 @dataclass(frozen=True)
 class Budget:
-    exact: int  # up to this many rows, the search has every distance
-    candidates: int  # otherwise it swaps among this many rows, which is the summary's size,
+    """In rows. Each is where the loss stopped falling, over data sets of 2 to 784 columns."""
+
+    exact: int  # up to this many, the search has every distance
+    candidates: int  # otherwise it swaps among this many, which is the summary's size,
     served: int  # to serve this many,
-    finalists: int  # and then tries this many rows of each cluster against all that were sampled
+    finalists: int  # and then among this many near the middle of clusters,
+    judges: int  # to serve this many
     sample: int
 
     @classmethod
     def of(cls, metric: Metric, k: int) -> "Budget":
         if metric.costly:
-            exact, candidates, served, finalists = 1_500, max(512, 3 * k), max(2_048, 6 * k), 24
+            exact, candidates, served, finalists, judges = 1_500, 512, 2_048, 96, 2_048
+        elif isinstance(metric, ColumnMetric) and metric.row_bytes >= WIDE_BYTES:
+            exact, candidates, served, finalists, judges = 5_000, 512, 2_048, 384, 6_144
         else:
-            exact, candidates, served, finalists = 5_000, max(1_024, 3 * k), max(4_096, 6 * k), 32
+            exact, candidates, served, finalists, judges = 5_000, 1_536, 4_096, 384, 16_384
         affordable = min(SAMPLE_ROWS, SAMPLE_BYTES // max(1, metric.row_bytes))
-        sample = max(affordable, exact, SAMPLE_ROWS_A_CLUSTER * k)
-        return cls(max(exact, 2 * k), candidates, served, finalists, sample)
+        return cls(
+            exact=max(exact, 2 * k),
+            candidates=max(candidates, 3 * k),
+            served=max(served, 6 * k),
+            finalists=max(finalists, 2 * k),
+            judges=max(judges, 8 * k),
+            sample=max(affordable, exact, SAMPLE_ROWS_A_CLUSTER * k),
+        )
 
 
 def sample_stream(metric: Metric, k: int, seed: int, sample_size: int | None = None) -> Stream:

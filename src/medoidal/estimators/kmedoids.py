@@ -18,7 +18,8 @@ class KMedoids(Clusterer):
     """Choose k rows that minimise the sum of distances from each row to the nearest of them.
 
     Up to 5,000 rows (1,500 under a costly distance) it searches all swaps, as FasterPAM does.
-    Beyond that it reads the rows once to summarise them, and once to label them.
+    Beyond that it reads the rows to summarise them, to find those nearest the middle of each
+    cluster where that can lower the loss, and to label them.
 
     Parameters
     ----------
@@ -97,6 +98,6 @@ class KMedoids(Clusterer):
         return summary_stream(metric, self._most_clusters, seed, self.sample_size)
 
     def _solve(self, job: Job) -> Solution:
-        found = find_medoids(job, read_init(self.init, job), self.max_iter)
+        found = find_medoids(job, read_init(self.init, job), self.max_iter, polish=True)
         loss, rule = found.loss * job.metric.unit, Nearest(found.block.points)
         return one_each(job.metric, rule, found.block, objective_=loss, n_iter_=found.n_iter)

@@ -5,9 +5,10 @@ import numpy as np
 from medoidal._limits import MAX_MATRIX_ROWS
 from medoidal._parallel import Workers
 from medoidal._types import Indices, Matrix, Points, Vector, count
-from medoidal.distances import Metric
+from medoidal.distances import ColumnMetric, Metric
 
 STRIP_ROWS = 512
+NARROW_BYTES = 128  # of dense rows, whose distances are quicker to compute again than to mirror
 
 
 def _strips(rows: int) -> list[slice]:
@@ -18,14 +19,16 @@ def matrix_between(metric: Metric, rows: Points, others: Points, workers: Worker
     matrix = np.empty((count(rows), count(others)), np.float32)
 
     def fill(strip: slice) -> None:
-        matrix[strip] = metric.between(rows[strip], others)
+        metric.fill(rows[strip], others, matrix[strip])
 
     list(workers.map(fill, _strips(len(matrix))))
     return matrix
 
 
 def matrix_within(metric: Metric, points: Points, workers: Workers) -> Matrix:
-    """The symmetric matrix, with each pair computed once."""
+    """The symmetric matrix, with each pair computed once where that saves time."""
+    if isinstance(metric, ColumnMetric) and metric.row_bytes <= NARROW_BYTES:
+        return matrix_between(metric, points, points, workers)
     matrix = np.empty((count(points), count(points)), np.float32)
 
     def fill(strips: tuple[slice, slice]) -> None:

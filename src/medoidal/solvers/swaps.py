@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medoidal._jit import kernel
+from medoidal._jit import kernel, prefetch
 from medoidal._types import Indices, Matrix, Vector
 
 STRIP = 256  # candidates screened together
+AHEAD = 8  # rows fetched early, as the processor does not foresee the jump from strip to strip
+LINE = 16  # floats in a cache line
 LEAST_GAIN = 1e-9  # as a share of the loss; smaller gains may be rounding, and could cycle
-FAILURES = 2  # swaps that no longer help, after which a strip's screening counts as stale
+FAILURES = 3  # swaps that no longer help, after which a strip's screening counts as stale
 
 
 class Swapped(NamedTuple):
@@ -64,6 +66,8 @@ def _screen(distances: Matrix, shares: Vector, service: _Service, low: int, sums
     sums[:] = 0
     gains = sums[-1]
     for row in range(len(distances)):
+        for offset in range(low, low + width, LINE):
+            prefetch(distances, (row + AHEAD) * distances.shape[1] + offset)
         strip, losses = distances[row, low : low + width], sums[service.first[row]]
         share, near = np.float32(shares[row]), service.near[row]
         slack = service.far[row] - near
