@@ -9,11 +9,10 @@ from medoidal.distances import Metric, fit_metric
 from medoidal.estimators.base import FuzzyClusterer
 from medoidal.estimators.budget import summary_stream
 from medoidal.estimators.checks import check_above, check_choice, check_integer
-from medoidal.estimators.compact import solve_compact
+from medoidal.estimators.compact import solve_compact, solve_spread
 from medoidal.estimators.learned_weights import check_learnable, solve_weighted, wants_learning
 from medoidal.estimators.medoid_search import find_medoids
 from medoidal.estimators.published import PublishedIMMFC
-from medoidal.estimators.regrouped import solve_regrouped
 from medoidal.estimators.shape import SHAPES, solve_shape
 from medoidal.estimators.solution import Job, Solution
 from medoidal.streaming.stream import Stream
@@ -32,7 +31,9 @@ class IMMFC(FuzzyClusterer):
     ----------
     n_clusters : int, "auto" or range, default=8
         "auto" or a range chooses k as `choose_k` does, and keeps the result as ``k_choice_``.
-    shape : {"compact"}, default="compact"
+    shape : {"auto", "compact", "connected"}, default="auto"
+        Compact clusters gather around their medoids. Connected ones may have any shape, and are
+        parted where rows are sparse. "auto" is compact unless connected is clearly better.
     metric : str or callable, default="auto"
         The distance. "auto" chooses it from the kind of data.
     metric_params : dict, optional
@@ -48,6 +49,9 @@ class IMMFC(FuzzyClusterer):
     feature_weights : array or "learn", optional
         A weight for each column. "learn" finds them from the sample, under the euclidean,
         manhattan, mixed and gower metrics.
+    reject : bool or float, default=False
+        Whether a row that belongs to no cluster gets -1. A number is the share of ordinary rows to
+        accept, and True is 0.95. It can be set on a fitted model.
     n_jobs : int, optional
         Threads. The default is all cores. The result does not depend on it.
     executor : concurrent.futures.Executor or Dask client, optional
@@ -70,6 +74,8 @@ class IMMFC(FuzzyClusterer):
     exemplars_ : list of Exemplars
         For each cluster, the ``rows``, ``ids``, ``objects`` and ``weights`` of all its medoids.
     metric_ : str
+    shape_, shape_reason_ : str
+        "compact" or "connected", and a sentence that says why.
     feature_weights_, metric_weights_ : ndarray of shape (columns,)
         Where weights were learned: each column's share of the distance, and the factor on its
         term, which ``feature_weights`` would take.
@@ -89,7 +95,7 @@ class IMMFC(FuzzyClusterer):
         self,
         n_clusters: int | str | Sequence[int] = 8,
         *,
-        shape: str = "compact",
+        shape: str = "auto",
         metric: Any = "auto",
         metric_params: dict[str, Any] | None = None,
         scale: bool | str = "auto",
@@ -97,6 +103,7 @@ class IMMFC(FuzzyClusterer):
         chunk_size: int | None = None,
         sample_size: int | None = None,
         feature_weights: Any = None,
+        reject: bool | float = False,
         n_jobs: int | None = None,
         executor: Any = None,
         checkpoint: Any = None,
@@ -113,6 +120,7 @@ class IMMFC(FuzzyClusterer):
         self.chunk_size = chunk_size
         self.sample_size = sample_size
         self.feature_weights = feature_weights
+        self.reject = reject
         self.n_jobs = n_jobs
         self.executor = executor
         self.checkpoint = checkpoint
@@ -154,7 +162,7 @@ class IMMFC(FuzzyClusterer):
 
     def _solve(self, job: Job) -> Solution:
         if wants_learning(self.feature_weights):
-            return solve_weighted(job, partial(self._cluster, solve=solve_regrouped))
+            return solve_weighted(job, partial(self._cluster, solve=solve_spread))
         return self._cluster(job)
 
     def _cluster(self, job: Job, solve: Callable[..., Solution] = solve_compact) -> Solution:

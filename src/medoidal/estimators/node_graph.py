@@ -53,12 +53,12 @@ class NodeGraph:
         """The component of each free node."""
         return components(self.links)
 
-    def cut(self, descents: int, known: Cut | None = None) -> Cut:
+    def cut(self, descents: int, known: Cut | None = None, n_clusters: int | None = None) -> Cut:
         """A cut of the free nodes, which improves on ``known``."""
-        rng = np.random.default_rng([self.job.seed, descents])
-        links = bridge_components(self.links, self.masses, self.parts, self.k, self._nearest, rng)
-        graph = self.graph if links is self.links else graph_of(links, self.masses, self.k)
-        return cut_graph(graph, self.k, rng, descents, known and known.labels)
+        k, rng = n_clusters or self.k, np.random.default_rng([self.job.seed, descents])
+        links = bridge_components(self.links, self.masses, self.parts, k, self._nearest, rng)
+        graph = graph_of(links, self.masses, k)
+        return cut_graph(graph, k, rng, descents, None if known is None else known.labels)
 
     def node_labels(self, cut: Cut) -> Indices:
         labels = self.compact_labels.copy()

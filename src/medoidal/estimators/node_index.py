@@ -16,7 +16,7 @@ import numpy as np
 
 from medoidal._jit import kernel
 from medoidal._stored import stored
-from medoidal._types import Indices, Matrix, Points, Vector, count, take
+from medoidal._types import Indices, Matrix, Points, count, take
 from medoidal.distances.base import STRIP_PAIRS, Metric
 
 ALL_PIVOTS = 512  # among this few nodes, cells cost more than they save

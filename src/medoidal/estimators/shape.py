@@ -1,15 +1,15 @@
 """Choosing between compact and connected clusters, on as coarse a graph as will settle it."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
+from medoidal.distances.columns import ColumnMetric
 from medoidal.estimators.connected import connected_solution
-from medoidal.estimators.node_graph import NodeGraph, node_graph
+from medoidal.estimators.node_graph import SMALL, NodeGraph, node_graph
 from medoidal.estimators.projection import find_projection
 from medoidal.estimators.solution import Job, Solution
-from medoidal.solvers.graph import count_sizeable
+from medoidal.solvers.graph import count_sizeable, local_dimension
 from medoidal.solvers.graph_cut import Cut, measure_cut
 from medoidal.streaming.sample import thin
 
@@ -17,88 +17,100 @@ SHAPES = ("auto", "compact", "connected")
 
 COARSE_NODES = 2_048
 COARSE_NODES_A_CLUSTER = 20
-FEWEST_ROWS_A_CLUSTER = 10  # with fewer, a row's neighbours are the whole cluster and more
-DESCENTS = 3  # of the final cut; a decision takes one
+FEWEST_ROWS_A_CLUSTER = 10  # with fewer, a row's neighbours are its whole cluster and more
+DESCENTS = 2  # that improve a first cut, once it looks worth it
 
-# Severed links are counted in those of a typical node. On blobs, a cut that dodges between the
-# rows severs about half as much as a straight one, and chance gaps save a little for each border.
-CONVINCING = 2.5
-PROMISING = 1.75  # on the coarse graph, where a valley among many dimensions is still blurred
-CHANCE_GAPS = 1.5
+# Severed links are counted in typical nodes' worth. Even on blobs, a cut that dodges between the
+# rows severs half as much as a straight one, and chance gaps save a little more at each border.
+CONVINCING = 2.25
+DODGING = 2.5  # over the rows' dimension, added to the factor: dodging is easiest in a plane
+PROMISING = 1.5  # on the coarse graph, where a valley among many dimensions is still blurred
+CHANCE_GAP = 1.5
 CLEAN = 0.25  # a finer graph has nothing to add to a cut that severs less
+CHEAP_BORDER = 2.0  # if k more borders cost no more each, the rows are clumps and not k shapes,
+FEWEST_BORDERS = 4  # but a few such can be found across any thin shape
+
+ASKED = "It was asked for."
+TOO_FEW = "There are too few different rows to show a shape."
+CLUMPS = "The rows fall into many more separate groups than there are clusters."
 
 
 class _StayCompact(Exception):
     """Its argument says why."""
 
 
-class _Verdict(NamedTuple):
-    cut: Cut
-    severed: float
-    reason: str
-
-
 def solve_shape(job: Job, compact: Solution, shape: str, softness: float) -> Solution:
     """The solution of this shape, with ``shape_`` and ``shape_reason_``."""
     try:
-        solution, reason = _connected(job, compact, shape, softness)
+        if shape == "compact":
+            raise _StayCompact(ASKED)
+        if shape == "auto":
+            _check_worth_trying(job)
+        solution, reason = _connected(job, compact, softness, judged=shape == "auto")
     except _StayCompact as outcome:
         solution, reason = compact, str(outcome)
     chosen = {"shape_": "compact" if solution is compact else "connected", "shape_reason_": reason}
     return replace(solution, attributes={**solution.attributes, **chosen})
 
 
-def _connected(job: Job, compact: Solution, shape: str, softness: float) -> tuple[Solution, str]:
-    judge = _accept if shape == "connected" else _judge
-    if shape == "compact":
-        raise _StayCompact("it was asked for")
-    if shape == "auto" and job.k == 1:
-        raise _StayCompact("there is only one cluster")
-    if shape == "auto" and len(job.sample) < FEWEST_ROWS_A_CLUSTER * job.k:
-        raise _StayCompact("there are too few rows to show a shape")
-    if shape == "auto" and job.metric.costly:
-        raise _StayCompact("a search for other shapes would take many more costly distances")
+def _check_worth_trying(job: Job) -> None:
+    if job.k == 1:
+        raise _StayCompact("There is only one cluster.")
+    if len(job.sample) < FEWEST_ROWS_A_CLUSTER * job.k:
+        raise _StayCompact(TOO_FEW)
+    if job.metric.costly:
+        raise _StayCompact("A search for other shapes would take many more costly distances.")
+    if isinstance(job.metric, ColumnMetric) and job.metric.terms.capped:
+        raise _StayCompact("Categories leave gaps between rows whatever the clusters' shape.")
 
-    size = max(COARSE_NODES, COARSE_NODES_A_CLUSTER * job.k)
-    coarse = thin(job.sample, size, job.seed + 3)
+
+def _connected(job: Job, compact: Solution, softness: float, judged: bool) -> tuple[Solution, str]:
+    coarse = thin(job.sample, max(COARSE_NODES, COARSE_NODES_A_CLUSTER * job.k), job.seed + 3)
     projection = find_projection(job.metric, coarse.points, job.k, np.random.default_rng(job.seed))
-    last = coarse is job.sample or job.metric.costly
-    nodes = node_graph(job, compact, coarse, projection)
-    if len(nodes.free) < nodes.k:
-        raise _StayCompact("there are too few different rows to show a shape")
-    verdict = judge(nodes, CONVINCING if last else PROMISING)
-    if not last and verdict.severed > CLEAN:
-        nodes = node_graph(job, compact, job.sample, projection)
-        verdict = judge(nodes, CONVINCING)
-    cut = verdict.cut
-    if verdict.severed > 0:
-        if not (last or verdict.severed <= CLEAN or job.complete or job.feed is None):
-            nodes = nodes.with_more_rows()
+    samples = [coarse] if coarse is job.sample or job.metric.costly else [coarse, job.sample]
+    for sample in samples:
+        nodes = node_graph(job, compact, sample, projection)
+        if len(nodes.free) < nodes.k:
+            raise _StayCompact(TOO_FEW)
+        factor = CONVINCING if sample is samples[-1] else PROMISING
+        cut, reason = _better_cut(nodes, factor) if judged else (nodes.cut(1 + DESCENTS), ASKED)
+        severed = measure_cut(nodes.graph, cut.labels).severed
+        if severed <= CLEAN:
+            break
+    if severed > CLEAN and job.feed is not None and not (job.complete or job.metric.costly):
+        nodes = nodes.with_more_rows()
         cut = nodes.cut(DESCENTS, cut)
     solution = connected_solution(nodes, nodes.node_labels(cut), softness)
     if solution is None:
-        raise _StayCompact("there are too few different rows to show a shape")
-    attributes = {"objective_": cut.cost, "n_iter_": compact.attributes["n_iter_"]}
-    return replace(solution, attributes=attributes), verdict.reason
+        raise _StayCompact(TOO_FEW)
+    return replace(solution, attributes={**compact.attributes, "objective_": cut.cost}), reason
 
 
-def _accept(nodes: NodeGraph, _: float) -> _Verdict:
-    cut = nodes.cut(1)
-    return _Verdict(cut, measure_cut(nodes.graph, cut.labels).severed, "it was asked for")
-
-
-def _judge(nodes: NodeGraph, factor: float) -> _Verdict:
-    """The graph's cut, if it beats the compact one by this factor in cost and in severed links."""
-    compact = measure_cut(nodes.graph, nodes.compact_labels[nodes.free])
-    beyond_chance = compact.severed - CHANCE_GAPS * (nodes.k - 1)
+def _better_cut(nodes: NodeGraph, least: float) -> tuple[Cut, str]:
+    """The graph's cut, if it beats the compact one by this factor in cost and in links."""
+    k, graph = nodes.k, nodes.graph
+    compact = measure_cut(graph, nodes.compact_labels[nodes.free])
+    beyond_chance = compact.severed - CHANCE_GAP * (k - 1)
     if beyond_chance <= 0:
-        raise _StayCompact("compact clusters already keep neighbouring rows together")
-    groups = count_sizeable(nodes.parts, nodes.masses, nodes.k)
-    if groups > nodes.k:
-        raise _StayCompact("the rows fall into more separate groups than there are clusters")
+        raise _StayCompact("Compact clusters already keep neighbouring rows together.")
+    groups = count_sizeable(nodes.parts, nodes.masses, k)
+    if groups > k:
+        raise _StayCompact(CLUMPS)
+
+    factor = least + DODGING / local_dimension(nodes.found.distances)
     cut = nodes.cut(1)
-    own = measure_cut(nodes.graph, cut.labels)
-    if beyond_chance < factor * own.severed or compact.cost < factor * own.cost:
-        raise _StayCompact("no other shape keeps neighbouring rows together much better")
+    if groups < k and compact.cost >= CONVINCING * cut.cost:
+        cut = nodes.cut(DESCENTS, cut)
+    own = measure_cut(graph, cut.labels)
+    # Spending a cluster on any small clump saves a border, so that earns no credit.
+    sizes = np.bincount(cut.labels, nodes.masses)
+    clumps = np.count_nonzero(sizes < SMALL * sizes.mean()) if groups < k else 0
+    charged = own.severed + clumps * compact.severed / (k - 1)
+    if beyond_chance < factor * charged or compact.cost < least * own.cost:
+        raise _StayCompact("No other shape keeps neighbouring rows together much better.")
+    if groups < k and FEWEST_BORDERS <= k <= len(nodes.free) // 2:
+        further = measure_cut(graph, nodes.cut(1, n_clusters=2 * k).labels).severed - own.severed
+        if further < CHEAP_BORDER * k:
+            raise _StayCompact(CLUMPS)
     fewer = f"{1 - own.severed / compact.severed:.0%} fewer links between neighbouring rows"
-    return _Verdict(cut, own.severed, f"it cuts {fewer} than compact clusters do")
+    return cut, f"It cuts {fewer} than compact clusters do."

@@ -30,8 +30,8 @@ class Graph(NamedTuple):
 
 
 def graph_of(links: sparse.csr_array, masses: Vector, n_clusters: int) -> Graph:
-    """So that no clump is free to cut off, one of ``SIZEABLE`` times the average cluster's mass pays
-    as if one more node's links left it. A larger one pays less."""
+    """So that no clump is free to cut off, one of ``SIZEABLE`` times the average cluster's mass
+    pays as if one more node's links left it. A larger one pays less."""
     degrees = links @ np.ones(len(masses))
     starts, targets = links.indptr.astype(np.int64), links.indices.astype(np.int32)
     typical = _typical(degrees)
@@ -79,6 +79,16 @@ def link_nodes(
     links.eliminate_zeros()
     masses = np.bincount(nodes.ravel(), (shares * weights[:, None]).ravel(), size)
     return links, np.maximum(masses, LIGHTEST * masses.mean())
+
+
+def local_dimension(distances: Matrix) -> float:
+    """In how many directions the rows spread, from the distances to their nearest nodes.
+
+    This is the estimate of Levina and Bickel (2004), and at least 1.
+    """
+    apart = distances[:, :-1] > 0
+    inverses = np.log((distances[:, -1:] / np.where(apart, distances[:, :-1], np.inf))[apart])
+    return 1 / float(np.clip(inverses.mean(), 1e-3, 1)) if len(inverses) else 1.0
 
 
 def components(links: sparse.csr_array) -> Indices:

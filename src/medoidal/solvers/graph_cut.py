@@ -18,7 +18,7 @@ from medoidal._jit import kernel
 from medoidal._types import Indices, Vector
 from medoidal.solvers.graph import Graph
 
-PIECES_PER_CLUSTER = 10  # of the smallest graph,
+PIECES_PER_CLUSTER = 24  # of the smallest graph,
 TRIES = 3  # which is solved this many times over
 STALLED = 0.9  # a level that keeps more than this share of its nodes is the last
 MERGED_SHARE = 1 / 3  # of the surplus pieces at a time; the rest wait to see the outcome
