@@ -26,6 +26,8 @@ class Budget:
     finalists: int  # and then among this many near the middle of clusters,
     judges: int  # to serve this many
     sample: int
+    nodes: int  # that stand for all rows in the last step of IMMFC
+    medoids: int  # of all clusters together, to each of which labelling takes a distance
 
     @classmethod
     def of(cls, metric: Metric, k: int) -> "Budget":
@@ -43,6 +45,8 @@ class Budget:
             finalists=max(finalists, 2 * k),
             judges=max(judges, 8 * k),
             sample=max(affordable, exact, SAMPLE_ROWS_A_CLUSTER * k),
+            nodes=max(1_024 if metric.costly else 2_560, 8 * k),
+            medoids=48 if metric.costly else 160,
         )
 
 

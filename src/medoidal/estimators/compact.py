@@ -1,133 +1,131 @@
-"""The last step of IMMFC for compact clusters: several weighted medoids around each seed."""
+"""The last step of IMMFC for compact clusters: several weighted medoids around each seed.
+
+Algorithm-1 of the paper keeps each cluster's most central rows. That suits many clusters, of which
+each can afford few medoids. With more medoids each, they can be spread to stand for the whole
+cluster, which places borders better in many dimensions.
+"""
 
 from dataclasses import replace
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from medoidal._types import Block, Indices, Matrix, Vector
-from medoidal.distances import Metric
-from medoidal.estimators.budget import Budget
+from medoidal.distances import ColumnMetric
+from medoidal.estimators.budget import WIDE_BYTES, Budget
 from medoidal.estimators.matrices import matrix_within, nearest
-from medoidal.estimators.medoid_search import Medoids, summary_of
-from medoidal.estimators.rules import SeveralMedoids
+from medoidal.estimators.medoid_search import THREADED_PAIRS, Medoids, summary_of
+from medoidal.estimators.several_medoids import heaviest, median_gap, settled_solution
 from medoidal.estimators.solution import Job, Solution
-from medoidal.solvers.multi_medoid import MultiMedoids, fit_multi_medoids
+from medoidal.solvers.multi_medoid import fit_multi_medoids
+from medoidal.solvers.relational import Groups, regroup, spread_medoids
+from medoidal.solvers.starts import spread_start
 from medoidal.streaming.sample import thin
 from medoidal.streaming.summary import linked_pairs
 
-# Labelling costs a distance for each medoid, so many clusters get fewer medoids each.
-MEDOIDS_IN_ALL = 128
-MEDOIDS_A_CLUSTER = (2, 8)
-TOLERANCE = 1e-2  # memberships have settled long before the paper's 1e-5
-MAX_ITER = 50
 DEFAULT_SOFTNESS = 0.5
+MEDOIDS_A_CLUSTER = (2, 16)
+ENOUGH_TO_SPREAD = 6  # fewer medoids pull a cluster off its centre
+RESTARTS = 4
+TOLERANCE = 1e-2  # memberships have settled long before the paper's 1e-5
+MAX_ITER = 20
 
 
 def solve_compact(job: Job, seeds: Medoids, softness: float) -> Solution:
-    metric, k = job.metric, job.k
-    nodes, matrix = _nodes(job, seeds)
+    solve = solve_spread if _medoids_each(job) >= ENOUGH_TO_SPREAD else solve_central
+    return solve(job, seeds, softness)
+
+
+def solve_central(job: Job, seeds: Medoids, softness: float) -> Solution:
+    """Algorithm-1 on the summary, with its masses and links."""
+    nodes, matrix = _summary_nodes(job, seeds)
+    positions, labels, gap = _seeded(nodes, matrix, seeds)
+    fitted = fit_multi_medoids(
+        matrix,
+        nodes.weights,
+        np.eye(job.k)[labels],
+        softness * gap,
+        pairs=linked_pairs(nodes.links),
+        max_iter=MAX_ITER,
+        tol=TOLERANCE,
+    )
+    chosen = heaviest(fitted.representation, _medoids_each(job))
+    solution = settled_solution(job.metric, nodes, chosen, positions, softness * gap, matrix)
+    return _with(solution, fitted.objective * float(nodes.weights.mean()), fitted.n_iter)
+
+
+def solve_spread(job: Job, seeds: Medoids, softness: float) -> Solution:
+    """Settle the partition with every node standing for its cluster, then choose the medoids."""
+    nodes, matrix = _sample_nodes(job, seeds)
+    positions, labels, gap = _seeded(nodes, matrix, seeds)
+    masses, k = nodes.weights / nodes.weights.mean(), job.k
+
+    def search(attempt: int) -> Groups:
+        rng = np.random.default_rng([job.seed, attempt])
+        start = (
+            matrix[:, spread_start(matrix, masses, k, rng)].argmin(axis=1) if attempt else labels
+        )
+        return regroup(matrix, masses, start, k)
+
+    each = job.workers.map if matrix.size > THREADED_PAIRS else map
+    found = list(each(search, range(RESTARTS)))
+    best = min(found[:1] + [one for one in found[1:] if one.sizes.all()], key=Groups.cost)
+    overlap = np.bincount(labels * k + best.labels, masses, k * k).reshape(k, k)
+    chosen = []
+    for seed, cluster in zip(
+        positions, linear_sum_assignment(overlap, maximize=True)[1], strict=True
+    ):
+        rows = spread_medoids(matrix, best, cluster, _medoids_each(job))
+        rows, first, repeats = np.unique(rows if len(rows) else [seed], True, return_counts=True)
+        order = np.argsort(first)
+        # The leader is the most central row, so no other weighs more.
+        chosen.append((rows[order], np.minimum(repeats[order], repeats[order[0]]).astype(float)))
+    solution = settled_solution(job.metric, nodes, chosen, positions, softness * gap, matrix)
+    return _with(solution, best.cost() * float(nodes.weights.mean()), best.n_iter)
+
+
+def _with(solution: Solution, objective: float, n_iter: int) -> Solution:
+    attributes = {"objective_": objective * solution.metric.unit, "n_iter_": n_iter}
+    return replace(solution, attributes=attributes)
+
+
+def _medoids_each(job: Job) -> int:
+    return int(np.clip(Budget.of(job.metric, job.k).medoids // job.k, *MEDOIDS_A_CLUSTER))
+
+
+def _seeded(nodes: Block, matrix: Matrix, seeds: Medoids) -> tuple[Indices, Indices, float]:
+    """The seeds' positions among the nodes, each node's nearest seed, and the typical gap."""
     positions = np.argmax(nodes.row_ids == seeds.block.row_ids[:, None], axis=1)
     to_seeds = matrix[:, positions]
-    tu = softness * median_gap(to_seeds, nodes.weights)
-    start = np.eye(k)[to_seeds.argmin(axis=1)]
-    pairs = linked_pairs(nodes.links)
-    fitted = fit_multi_medoids(
-        matrix, nodes.weights, start, tu, pairs=pairs, max_iter=MAX_ITER, tol=TOLERANCE
-    )
-    most = int(np.clip(MEDOIDS_IN_ALL // k, *MEDOIDS_A_CLUSTER))
-    return settled_solution(metric, nodes, fitted, positions, tu, most, matrix)
+    return positions, to_seeds.argmin(axis=1), median_gap(to_seeds, nodes.weights)
 
 
-def _nodes(job: Job, seeds: Medoids) -> tuple[Block, Matrix]:
-    """The weighted rows that stand for all, with the seeds among them, and their distances."""
+def _joined(nodes: Block, more: Block, weights: Vector | None = None) -> Block:
+    """Nodes, and those of some more rows that are not among them."""
+    more = more if weights is None else replace(more, weights=weights)
+    return Block.join([nodes, more.take(np.flatnonzero(~np.isin(more.row_ids, nodes.row_ids)))])
+
+
+def _sample_nodes(job: Job, seeds: Medoids) -> tuple[Block, Matrix]:
+    """Sampled rows, with the far groups and the seeds, and the distances among them."""
     if seeds.matrix is not None:
         return job.sample, seeds.matrix
-    budget = Budget.of(job.metric, job.k)
-    summary = summary_of(job)
-    nodes = Block.join(
-        [summary, seeds.block.take(np.flatnonzero(~np.isin(seeds.block.row_ids, summary.row_ids)))]
-    )
-    served = thin(job.sample, budget.served, job.seed + 1)
-    owners = nearest(job.metric, served.points, nodes.points, job.workers)[0]
-    masses = np.bincount(owners, served.weights, len(nodes))
-    floor = np.minimum(nodes.weights, served.weights.mean() / 2)
-    nodes = replace(nodes, weights=np.maximum(masses, floor))
+    nodes = thin(job.sample, Budget.of(job.metric, job.k).nodes, job.seed + 1)
+    one_row = np.full(job.k, job.stream.sampler.weight / job.stream.sampler.rows)
+    nodes = _joined(_joined(nodes, seeds.far) if seeds.far else nodes, seeds.block, one_row)
     return nodes, matrix_within(job.metric, nodes.points, job.workers)
 
 
-def median_gap(to_seeds: Matrix, weights: Vector) -> float:
-    """How much nearer its own seed a typical row is than the next, which gives Tu its units."""
-    if to_seeds.shape[1] > 1:
-        two = np.partition(to_seeds, 1, axis=1)
-        gaps = two[:, 1].astype(np.float64) - two[:, 0]
-    else:
-        gaps = to_seeds[:, 0].astype(np.float64)
-    if not gaps.any():
-        return 1.0
-    return float(np.quantile(gaps[gaps > 0], 0.5, weights=weights[gaps > 0], method="inverted_cdf"))
-
-
-def _heaviest(fitted: MultiMedoids, most: int) -> list[tuple[Indices, Vector]]:
-    """For each cluster, its heaviest medoids and their weights."""
-    chosen = []
-    for weights in fitted.representation:
-        support = np.flatnonzero(weights)
-        best = support[np.argsort(-weights[support], kind="stable")[:most]]
-        chosen.append((best, weights[best]))
-    return chosen
-
-
-def settled_solution(
-    metric: Metric,
-    nodes: Block,
-    fitted: MultiMedoids,
-    seeds: Indices,
-    tu: float,
-    most: int,
-    matrix: Matrix | None,
-) -> Solution:
-    """Label by each cluster's ``most`` heaviest medoids, every one of which lies in its cluster.
-
-    Medoids that the rule gives to another cluster are dropped. A cluster that loses all goes back
-    to its seed, and the seeds alone always lie in their own clusters. With the nodes' ``matrix``,
-    a cluster's own spread is taken off the distances to it.
-    """
-    chosen = _heaviest(fitted, most)
-    alone = [(seeds[[cluster]], np.ones(1)) for cluster in range(len(seeds))]
-    reseeded = np.zeros(len(seeds), bool)
-    while True:
-        solution = _several_medoids(metric, nodes, matrix, chosen, tu)
-        at_home = solution.rule.assign(metric, solution.prototypes.points)[0] == solution.owners
-        if at_home.all() or reseeded.all():
-            break
-        for cluster, kept in enumerate(np.split(at_home, solution.leaders[1:])):
-            if kept.any():
-                chosen[cluster] = chosen[cluster][0][kept], chosen[cluster][1][kept]
-            elif reseeded[cluster]:
-                chosen, reseeded[:] = alone, True
-                break
-            else:
-                chosen[cluster], reseeded[cluster] = alone[cluster], True
-    objective = fitted.objective * float(nodes.weights.mean()) * metric.unit
-    return replace(solution, attributes={"objective_": objective, "n_iter_": fitted.n_iter})
-
-
-def _several_medoids(
-    metric: Metric,
-    nodes: Block,
-    matrix: Matrix | None,
-    chosen: list[tuple[Indices, Vector]],
-    tu: float,
-) -> Solution:
-    shares = [weights / weights.sum() for _, weights in chosen]
-    offsets = np.zeros(len(chosen))
-    if matrix is not None:
-        for cluster, ((rows, _), share) in enumerate(zip(chosen, shares, strict=True)):
-            among = matrix[rows[:, None], rows]
-            np.fill_diagonal(among, 0)
-            offsets[cluster] = share @ among @ share / 2
-    owners = np.repeat(np.arange(len(chosen)), [len(share) for share in shares])
-    medoids = nodes.take(np.concatenate([rows for rows, _ in chosen]))
-    medoids = replace(medoids, weights=np.concatenate(shares))
-    rule = SeveralMedoids(medoids.points, owners, medoids.weights, offsets, tu)
-    return Solution(metric, rule, medoids, owners)
+def _summary_nodes(job: Job, seeds: Medoids) -> tuple[Block, Matrix]:
+    """The summary with the seeds, and the distances among them."""
+    if seeds.matrix is not None:
+        return job.sample, seeds.matrix
+    metric, nodes = job.metric, _joined(summary_of(job), seeds.block)
+    # A small chunk has fewer medoids than the data has clusters, so its masses cross borders.
+    # The sample weighs the nodes again: all of it, where distances are cheap.
+    cheap = isinstance(metric, ColumnMetric) and metric.row_bytes < WIDE_BYTES
+    rows = job.sample if cheap else thin(job.sample, Budget.of(metric, job.k).served, job.seed + 1)
+    owners = nearest(metric, rows.points, nodes.points, job.workers)[0]
+    floor = np.minimum(nodes.weights, rows.weights.mean() / 2)
+    nodes = replace(nodes, weights=np.maximum(np.bincount(owners, rows.weights, len(nodes)), floor))
+    return nodes, matrix_within(metric, nodes.points, job.workers)

@@ -16,10 +16,11 @@ from medoidal.estimators.base import FuzzyClusterer
 from medoidal.estimators.budget import sample_stream
 from medoidal.estimators.checks import TooFewRowsError, check_above, check_integer
 from medoidal.estimators.chunks import check_chunk_size, chunk_rows
-from medoidal.estimators.compact import DEFAULT_SOFTNESS, median_gap, settled_solution
+from medoidal.estimators.compact import DEFAULT_SOFTNESS
 from medoidal.estimators.matrices import check_matrix_rows, matrix_within
 from medoidal.estimators.medoid_search import find_medoids
 from medoidal.estimators.rules import SeveralMedoids
+from medoidal.estimators.several_medoids import heaviest, median_gap, settled_solution
 from medoidal.estimators.solution import Job, Solution
 from medoidal.estimators.starting import NAMES, Start, read_init
 from medoidal.solvers.multi_medoid import MultiMedoids, fit_multi_medoids
@@ -284,5 +285,11 @@ class PFC(FuzzyClusterer):
         fitted = fit_multi_medoids(
             matrix, nodes.weights, memberships, tu, max_iter=self.max_iter, tol=self.tol
         )
-        solution = settled_solution(metric, nodes, fitted, positions, tu, len(nodes), None)
-        return replace(solution, attributes={**solution.attributes, "tu_": tu * metric.unit})
+        chosen = heaviest(fitted.representation, len(nodes))
+        attributes = {
+            "objective_": fitted.objective * float(nodes.weights.mean()) * metric.unit,
+            "n_iter_": fitted.n_iter,
+            "tu_": tu * metric.unit,
+        }
+        solution = settled_solution(metric, nodes, chosen, positions, tu, None)
+        return replace(solution, attributes=attributes)

@@ -69,7 +69,7 @@ def fit_multi_medoids(
 
 
 @kernel
-def _add(target: Vector, factor: float, distances: Vector) -> None:
+def add_scaled(target: Vector, factor: float, distances: Vector) -> None:
     for position in range(len(target)):
         target[position] += factor * distances[position]
 
@@ -91,14 +91,14 @@ def _update_representation(
         for cluster in range(k):
             change = memberships[row, cluster] - counted[row, cluster]
             if change != 0:
-                _add(medoid_costs[cluster], masses[row] * change, distances[row])
+                add_scaled(medoid_costs[cluster], masses[row] * change, distances[row])
                 counted[row, cluster] = memberships[row, cluster]
     for cluster in range(k):
         project(medoid_costs[cluster], tv, representation[cluster])
         costs[cluster] = 0.0
         for row in range(rows):
             if representation[cluster, row] > 0:
-                _add(costs[cluster], representation[cluster, row], distances[row])
+                add_scaled(costs[cluster], representation[cluster, row], distances[row])
 
 
 @kernel

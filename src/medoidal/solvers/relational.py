@@ -1,26 +1,75 @@
 """K-means on a matrix of distances, which needs no centres."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from medoidal._jit import kernel
 from medoidal._types import Indices, Matrix, Vector
+from medoidal.solvers.multi_medoid import add_scaled
 
 MOST_PASSES = 30
 LEAST_GAIN = 1e-9  # of a row's cost; smaller gains may be rounding, and could cycle
 
 
-@kernel
-def regroup(distances: Matrix, masses: Vector, start: Indices, k: int) -> Indices:
-    """Move rows one by one while that lowers the sum, over rows, of the mean distance to the rows
-    of their own cluster. No cluster is emptied. ``distances`` is symmetric."""
-    labels, rows = start.copy(), len(start)
-    sums = np.zeros((k, rows))  # of the weighted distances from each row to a cluster's rows
-    sizes, within, members = np.zeros(k), np.zeros(k), np.zeros(k, np.int64)
+class Groups(NamedTuple):
+    labels: Indices
+    sums: Matrix  # (k, rows): of the weighted distances from each row to a cluster's rows
+    sizes: Vector
+    within: Vector  # the weighted sum of the distances among a cluster's rows
+    n_iter: int
 
+    def cost(self) -> float:
+        """The sum, over rows, of the mean distance to the rows of their own cluster."""
+        return float(np.sum(self.within[self.sizes > 0] / self.sizes[self.sizes > 0]))
+
+
+def regroup(distances: Matrix, masses: Vector, start: Indices, k: int) -> Groups:
+    """Move rows one by one while that lowers the cost. No cluster is emptied.
+
+    ``distances`` is symmetric.
+    """
+    labels, sums, (sizes, within) = start.copy(), np.zeros((k, len(start))), np.zeros((2, k))
+    n_iter = _regroup(distances, masses, labels, sums, sizes, within)
+    return Groups(labels, sums, sizes, within, n_iter)
+
+
+def spread_medoids(distances: Matrix, groups: Groups, cluster: int, count: int) -> Indices:
+    """A cluster's most central row, then rows that make the chosen ones most like the whole.
+
+    This is herding (Chen, Welling and Smola, 2010) under the energy distance. A row may repeat.
+    """
+    members = np.flatnonzero(groups.labels == cluster)
+    chosen = np.empty(count if len(members) else 0, np.int64)
+    if len(members):
+        _herd(distances, members, groups.sums[cluster, members] / groups.sizes[cluster], chosen)
+    return chosen
+
+
+@kernel
+def _herd(distances: Matrix, members: Indices, means: Vector, chosen: Indices) -> None:
+    costs = np.zeros(len(members))
+    for step in range(len(chosen)):
+        best = 0
+        for member in range(len(members)):
+            costs[member] += means[member]
+            if costs[member] < costs[best]:
+                best = member
+        chosen[step] = members[best]
+        for member in range(len(members)):
+            costs[member] -= distances[chosen[step], members[member]]
+
+
+@kernel
+def _regroup(
+    distances: Matrix, masses: Vector, labels: Indices, sums: Matrix, sizes: Vector, within: Vector
+) -> int:
+    k, rows = sums.shape
+    members = np.zeros(k, np.int64)
     for row in range(rows):
         _enter(distances, row, masses[row], labels[row], sums, sizes, within)
         members[labels[row]] += 1
-    for _ in range(MOST_PASSES):
+    for n_iter in range(1, MOST_PASSES + 1):
         moved = False
         for row in range(rows):
             own, mass, itself = labels[row], masses[row], distances[row, row]
@@ -40,8 +89,8 @@ def regroup(distances: Matrix, masses: Vector, start: Indices, k: int) -> Indice
                 members[own], members[best] = members[own] - 1, members[best] + 1
                 labels[row], moved = best, True
         if not moved:
-            break
-    return labels
+            return n_iter
+    return MOST_PASSES
 
 
 @kernel
@@ -57,5 +106,4 @@ def _enter(
     """Add a row to a cluster, or with a negative mass take it out."""
     within[cluster] += mass * (2 * sums[cluster, row] + mass * distances[row, row])
     sizes[cluster] += mass
-    for other in range(sums.shape[1]):
-        sums[cluster, other] += mass * distances[row, other]
+    add_scaled(sums[cluster], mass, distances[row])
