@@ -14,6 +14,7 @@ from medoidal.estimators.solution import Job
 from medoidal.solvers.column_priors import Priors
 from medoidal.solvers.dispersions import Layout, Rows
 from medoidal.solvers.weighted_kmeans import Map, Problem
+from medoidal.streaming.parts import span_rows
 from medoidal.streaming.sample import thin
 
 STUDY_ROWS = 4_096  # enough to judge columns, and the fewest that a search runs on
@@ -53,7 +54,10 @@ class Study:
 
     @cached_property
     def priors(self) -> Priors:
-        return Priors(self.problem(0), self.typical.rows.points, 1 / self.metric.factors)
+        sampler, units = self.job.stream.sampler, 1 / self.metric.factors
+        return Priors(
+            self.problem(0), self.typical.rows.points, units, sampler.weight / sampler.rows
+        )
 
     @cached_property
     def search(self) -> Problem:
@@ -76,7 +80,26 @@ class Study:
 
     def scan(self, function: Callable[[Rows], Any]) -> Iterable[Any]:
         """Apply a picklable function to all rows, a span at a time."""
+        if self._views is not None:
+            return self.job.workers.map(function, self._views)
         return self.job.scan(partial(_on_rows, function, self.metric), "Learning weights")
+
+    @cached_property
+    def _views(self) -> list[Rows] | None:
+        """Spans of a float32 array that needs no encoding, which take no memory and spare every
+        later pass its checks."""
+        feed = self.job.feed
+        if feed is None or self.job.complete or feed.weights is not None or feed.workers.executor:
+            return None
+        array = getattr(feed.source, "rows", None)
+        if type(array) is not np.ndarray or array.dtype != np.float32:
+            return None
+        spans, ones = [], np.ones(span_rows(self.metric.row_bytes))
+        for rows in feed.scan(partial(rows_of, self.metric), "Checking"):
+            if not np.may_share_memory(rows.points, array):
+                return None
+            spans.append(rows._replace(weights=ones[: len(rows.points)]))
+        return spans
 
     @property
     def _fewest(self) -> int:

@@ -122,7 +122,7 @@ class TWKMeans(WeightedKMeans):
     max_iter : int, default=300
     tol : float or "auto", default="auto"
         Stop when an iteration gains no more than this share of the weighted dispersion. "auto" is
-        1e-10 while the sample holds every row, and 1e-4 beyond.
+        1e-10 while the sample holds every row, and beyond that 1e-10 for each row, up to 1e-4.
     sample_size, n_jobs, executor, checkpoint, compute_labels, verbose, random_state
         As for `IMMFC`.
 
@@ -226,7 +226,7 @@ class PSOTWKMeans(TWKMeans):
     ----------
     n_particles : int, default=8
         They run in parallel. An ``init`` that is not a name places the first.
-    n_generations : int, default=5
+    n_generations : int, default=8
 
     The other parameters are those of `TWKMeans`.
 
@@ -255,7 +255,7 @@ class PSOTWKMeans(TWKMeans):
         scale: bool | str = "auto",
         init: Any = "k-means++",
         n_particles: int = 8,
-        n_generations: int = 5,
+        n_generations: int = 8,
         max_iter: int = 300,
         tol: float | str = "auto",
         sample_size: int | None = None,

@@ -35,7 +35,7 @@ SEEDS = {"k-means++": spread_seeds, "random": random_seeds}
 # Every run draws the same sample, and so has the same priors and a comparable objective.
 SAMPLE_SEED = 0
 HELD_TOL = 1e-10  # rows in memory are run until nothing moves
-STREAMED_TOL = 1e-4
+TOL_A_ROW, LOOSEST_TOL = 1e-10, 1e-4  # the more a pass costs, the more it has to gain
 
 
 def is_auto(value: Any) -> bool:
@@ -148,7 +148,7 @@ class WeightedKMeans(Clusterer):
                 problem = study.problem(len(job.sample))
                 found = problem.descend(weighting, found.centres, found.weights, self.max_iter)
             centres, weights = found.centres, found.weights
-        usual = HELD_TOL if job.complete else STREAMED_TOL
+        usual = HELD_TOL if job.complete else min(TOL_A_ROW * job.stream.n_rows, LOOSEST_TOL)
         tol = usual if is_auto(self.tol) else float(self.tol)
         scan, layout = study.scan, study.layout
         return descend(scan, layout, weighting, centres, weights, self.max_iter, tol, earlier)

@@ -38,6 +38,7 @@ class Priors:
     problem: Problem  # some rows, with the outermost of all among them
     typical: Matrix  # the points of a uniform sample
     units: Vector  # what one unit of each column of a point is in the user's units
+    row_weight: float  # the mean weight of a row before sampling
 
     def standardised(self) -> Vector:
         """For columns of different units."""
@@ -46,6 +47,7 @@ class Priors:
         kurtosis = np.einsum("i,ij,ij->j", weights / weights.sum(), self._squares, self._squares)
         # Standardising inflates a nearly constant column, by as much as its kurtosis.
         damping = NORMAL_KURTOSIS / np.maximum(kurtosis, NORMAL_KURTOSIS)
+        damping[self._apart] = 1
         damping /= np.max(damping * self._trust, where=self._numbers, initial=0) or 1
         # A mismatch costs 1, however rare it is.
         sizes = np.where(categorical & (overall > 0), overall, np.minimum(damping, 1))
@@ -85,13 +87,21 @@ class Priors:
         return squares
 
     @cached_property
+    def _apart(self) -> Mask:
+        """The columns in which a group lies far from all other rows, too few to leave a valley."""
+        squares, peaks = self._squares, self._squares.max(axis=0)
+        far, near = squares > peaks / 4, squares <= peaks / (4 * FAR_SQUARES)
+        rows = np.einsum("i,ij->j", self.problem.rows.weights / self.row_weight, far)
+        # A rare flag looks the same, but its other rows are all equal.
+        varied = np.max(squares, axis=0, where=near, initial=0) > squares.min(axis=0)
+        apart: Mask = (rows >= FAR_GROUP) & (far | near).all(axis=0) & varied
+        return apart
+
+    @cached_property
     def _trust(self) -> Vector:
         """1 for a column that shows signs of clusters, and little for noise."""
-        peaks = self._squares.max(axis=0)
-        far, rest = ((self._squares > peaks / share).sum(axis=0) for share in (4, 4 * FAR_SQUARES))
-        apart = (far >= FAR_GROUP) & (far == rest) & (peaks > FAR_SQUARES)
         chances = relevance(self.typical, self.problem.layout.categorical)
-        return _to_peak(np.maximum(chances, apart) + NOISE_PRIOR)
+        return _to_peak(np.maximum(chances, self._apart) + NOISE_PRIOR)
 
     @cached_property
     def _log_spreads(self) -> Vector:

@@ -23,6 +23,7 @@ SHARE_STEPS = 20
 WINDOWS = (6, 16, 48, 128)  # a column's values are cut into this many, to find valleys of any width
 FEWEST_IN_WINDOW = 6
 VALLEY_ERRORS = 7.5  # standard errors; flat noise, the worst case, seldom reaches it
+VALLEY_EFFECT = 0.3  # of the variance: clusters that leave a valley would explain about this much
 
 
 def relevance(points: Matrix, categorical: Mask) -> Vector:
@@ -39,7 +40,8 @@ def relevance(points: Matrix, categorical: Mask) -> Vector:
         return np.ones(width)
     partners = np.flatnonzero(varying)
     partners = partners[:: -(-len(partners) // max(FEWEST_PARTNERS, MOST_SUMS // points.size))]
-    ratios = _likelihood_ratios(*_dependence(scores, bins, partners, n_bins))
+    statistics, freedoms = _dependence(scores, bins, partners, n_bins)
+    ratios = _likelihood_ratios(statistics, freedoms, VALLEY_EFFECT * height * valleys.any())
     chances = np.zeros(width)
     chances[varying] = _posterior(np.where(valleys, np.exp(CERTAIN), ratios)[varying])
     return chances
@@ -52,10 +54,12 @@ def _by_frequency(column: Vector) -> Vector:
     return np.where(np.isnan(column), np.nan, places[inverse])
 
 
-def _likelihood_ratios(statistics: Matrix, freedoms: Matrix) -> Vector:
+def _likelihood_ratios(statistics: Matrix, freedoms: Matrix, known_effect: float) -> Vector:
     """How much likelier a column's chi-squared statistics are if one was inflated than if none."""
     excess, freedom = np.maximum(statistics - freedoms, 0), freedoms.max(axis=1, keepdims=True) + 1
-    typical = np.max(np.sum(excess**2, axis=1) / np.maximum(excess.sum(axis=1), 1))
+    typical = np.max(
+        np.sum(excess**2, axis=1) / np.maximum(excess.sum(axis=1), 1), initial=known_effect
+    )
     least = LEAST_EFFECT * np.sqrt(2 * freedom)
     inflations = 1 + EFFECTS[:, None, None] * np.maximum(typical, least) / freedom
     statistics = statistics - np.minimum(NEGLIGIBLE * typical, least)

@@ -24,6 +24,7 @@ from medoidal.solvers.dispersions import (
 )
 
 SEARCH_TOL = 1e-4  # enough to rank starts; only the best is run to the end
+REFILLS_A_CLUSTER = 2  # a row that is moved to may become its old cluster's mean, but only once
 OUTERMOST = 64  # rows added to a sample; a far cluster with more has some in it anyway
 
 Scan: TypeAlias = Callable[[Callable[[Rows], Any]], Iterable[Any]]
@@ -57,22 +58,27 @@ def descend(
 ) -> Descent:
     """Update assignments, centres and weights in turn, until an iteration gains no more than
     ``tol`` times the weighted dispersion. ``earlier`` are the objectives of a run to continue."""
-    k, objectives = len(centres), list(earlier)
-    # Filling an empty cluster may take two iterations, which ``max_iter`` does not cut short.
-    for _ in range(max_iter + 2 * k):
+    k, objectives, refills = len(centres), list(earlier), 0
+    while True:
         sums = reduce(merge, scan(partial(tally, layout, centres, weights.factors)))
         moved, spread = settle(sums, layout, centres)
         updated, objective = weighting.update(spread, weights)
         gain = objectives[-1] - objective if objectives else np.inf
         n_filled = int(np.count_nonzero(sums.sizes))
-        if n_filled == k and (gain <= 0 or len(earlier) >= max_iter):
+        if n_filled == k and (gain <= 0 or len(objectives) >= max_iter):
             break
-        centres, weights = moved, updated
-        objectives.append(objective)
-        if n_filled < k and spread.within.any():
+        centres = moved
+        # Weights wait while clusters are refilled, or the two could undo each other for ever.
+        if n_filled == k or not objectives:
+            weights, refills = updated, 0
+            objectives.append(objective)
+        if n_filled == k:
+            if len(objectives) >= max_iter or gain <= tol * _loss(weights, spread):
+                break
+        elif spread.within.any() and (refills := refills + 1) <= REFILLS_A_CLUSTER * k:
             far = _refills(scan, layout, centres[sums.sizes > 0], weights.factors, k - n_filled)
             centres[np.flatnonzero(sums.sizes == 0)[: len(far)]] = far
-        elif n_filled < k or len(objectives) >= max_iter or gain <= tol * _loss(weights, spread):
+        else:
             break
     return Descent(centres, weights, spread, objectives, n_filled)
 
