@@ -13,6 +13,7 @@ from medoidal.estimators.checks import TooFewRowsError, check_integer
 from medoidal.estimators.matrices import matrix_within, nearest
 from medoidal.estimators.solution import Job, Solution
 from medoidal.evaluation.choosing_k import KChoice, choose
+from medoidal.evaluation.structure import distinct_rows
 from medoidal.streaming.sample import thin
 
 # The other methods reduce each chunk to k centres, so they must know k before they read a row.
@@ -64,8 +65,8 @@ def choose_for(job: Job, ks: Sequence[int], metric: Metric | None = None) -> KCh
     matrix = matrix_within(metric or job.metric, points, job.workers)
     sampler = job.stream.sampler
     choice = choose(matrix, drawn.weights * (sampler.rows / sampler.weight), ks)
-    if isinstance(choice, int):
-        raise TooFewRowsError(ks[0], choice)
+    if choice is None:
+        raise TooFewRowsError(ks[0], len(distinct_rows(matrix, ks[0])))
     return choice
 
 

@@ -18,7 +18,7 @@ from sklearn.utils import ClassifierTags
 
 from medoidal._limits import MAX_CLUSTERS
 from medoidal._parallel import Workers, one_blas_thread
-from medoidal._types import Batch, Indices, Matrix, Result, Survey, Vector
+from medoidal._types import Batch, Block, Indices, Matrix, Result, Survey, Vector
 from medoidal.data import Source, WidthError, as_source
 from medoidal.distances import Metric, fit_metric
 from medoidal.estimators import storage
@@ -31,9 +31,12 @@ from medoidal.estimators.checks import (
     checked_weights,
     seed_from,
 )
+from medoidal.estimators.describe import Description, describe
 from medoidal.estimators.intake import Intake
 from medoidal.estimators.labelling import Detail, Labeller, Labels, label_then, tally
 from medoidal.estimators.last_step import last_step
+from medoidal.estimators.new_groups import find_groups
+from medoidal.estimators.outliers import gate_of, reach_of, reject_quantile
 from medoidal.estimators.resuming import fit_with_checkpoint, with_files
 from medoidal.estimators.solution import Job, Solution
 from medoidal.estimators.state import State
@@ -60,6 +63,7 @@ class Clusterer(
     metric: Any = "auto"
     metric_params: Any = None
     scale: Any = "auto"
+    reject: bool | float = False
     n_jobs: int | None = None
     executor: Any = None
     checkpoint: str | os.PathLike[str] | None = None
@@ -76,17 +80,26 @@ class Clusterer(
         with one_blas_thread():
             state = self._fit_state(intake, source, weights)
             state.absorbed = with_files((), source)
+            if matrix is not None:
+                reach_of(state, intake.workers)  # while there are distances to measure it by
             if self.compute_labels:
                 state.labels, state.loss = self._tally(state, source, weights)
         self._state = state if matrix is None else storage.without_matrix(state)
         return self
 
     def partial_fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, again: bool = False
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        again: bool = False,
+        grow: bool = False,
     ) -> Self:
         """Take in more rows. The last step of the fit waits until the model is used.
 
-        A file that the model has already absorbed is refused unless ``again`` is set.
+        A file that the model has already absorbed is refused unless ``again`` is set. With
+        ``grow``, groups of rows that the model rejects become new clusters, with new numbers.
         """
         self._check_parameters()
         if self.metric == "precomputed":
@@ -105,7 +118,9 @@ class Clusterer(
             if known is None:
                 state = intake.first_batch(source, weights, seed_from(self.random_state))
             else:
+                groups = self._new_groups(source, weights) if grow else ()
                 state = intake.next_batch(known, source, weights)
+                state.new_groups += groups
             state.absorbed = absorbed
             if self.compute_labels and source.n_rows * state.metric.row_bytes > LAST_BATCH_BYTES:
                 state = self._solved(state, None)
@@ -127,6 +142,25 @@ class Clusterer(
     def transform(self, X: Any) -> Matrix:
         """Each row's distance to each cluster, shape (rows, k)."""
         return self._collect(X, "distances", _details, np.float64)
+
+    def outlier_score(self, X: Any) -> Vector:
+        """How far each row is from the rows of the fit, over how far ordinary ones are.
+
+        ``reject`` refuses the rows that score above 1. A row with no values scores 0.
+        """
+        return self._collect(X, "outlier score", _details, np.float64)
+
+    def describe(
+        self, *, sizes: Any = None, exemplars: int = 3, distances: Any = None
+    ) -> Description:
+        """Each cluster's size, exemplars, tightness, closest rival and distinguishing traits.
+
+        It reads no data. ``sizes`` are exact counts of rows to show, ``exemplars`` is how many to
+        list for a cluster, and ``distances`` is the matrix of a fit with metric="precomputed".
+        """
+        check_integer("exemplars", exemplars, 1)
+        with one_blas_thread():
+            return describe(self._with_distances(distances), sizes, exemplars, self._workers())
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of the distances from rows to their clusters."""
@@ -165,6 +199,8 @@ class Clusterer(
             if predict_only:
                 raise
             state = self._state
+        if reject_quantile(self.reject) and state.solution is not None:
+            reach_of(state, self._workers())
         return storage.save(self, state, path, predict_only)
 
     def _new_stream(self, metric: Metric, n_rows: int | None, seed: int) -> Stream:
@@ -177,6 +213,7 @@ class Clusterer(
 
     def _check_parameters(self) -> None:
         self._check_n_clusters()
+        reject_quantile(self.reject)
         check_choice("scale", self.scale, ("auto", True, False))
         if self.n_jobs is not None:
             check_integer("n_jobs", self.n_jobs, -1024, 1024)
@@ -249,8 +286,8 @@ class Clusterer(
         assert state.stream is not None
         state = replace(state, stream=state.stream.settled())
         job = self._job(state, feed)
-        solution = last_step(job, self._solve, self._ks, state.previous, state.previous_rows)
-        state = replace(state, solution=solution, previous=None)
+        solution = last_step(state, job, self._solve, self._ks)
+        state = replace(state, solution=solution, previous=None, new_groups=())
         if state.last_batch is not None:
             labels = self._tally(state, HeldSource(state.schema, state.last_batch), None)[0]
             state = replace(state, labels=labels, last_batch=None)
@@ -267,6 +304,23 @@ class Clusterer(
             with one_blas_thread():
                 vars(state).update(vars(self._solved(state, None)))
         return state
+
+    def _new_groups(self, source: Source, weights: Vector | None) -> tuple[Block, ...]:
+        try:
+            state = self._finished()
+        except TooFewRowsError:
+            return ()
+        return find_groups(state, Feed(source, state.metric, self._workers(), weights), self.reject)
+
+    def _with_distances(self, distances: Any) -> State:
+        """The finished state, which has its precomputed matrix again if that is given."""
+        state = self._finished()
+        if distances is None:
+            return state
+        matrix = self._precomputed(distances, None)
+        if matrix is None or matrix.n_rows != state.n_rows:
+            raise ValueError('distances must be the matrix of a fit with metric="precomputed".')
+        return replace(state, metric=matrix, solution=replace(self._solution, metric=matrix))
 
     def _precomputed(self, X: Any, columns: int | None) -> "Precomputed | None":
         if self.metric != "precomputed":
@@ -287,12 +341,21 @@ class Clusterer(
             ) from None
 
     def _labeller(self, state: State, detail: Detail) -> Labeller:
+        gated = detail == "outlier score" or reject_quantile(self.reject)
+        gate = gate_of(state, self.reject, self._workers()) if gated else None
         assert state.solution is not None
-        return Labeller(state.solution.metric, state.solution.rule, state.solution.k, detail)
+        return Labeller(state.solution.metric, state.solution.rule, state.solution.k, detail, gate)
 
     def _labelling(self, X: Any, detail: Detail) -> tuple[Source, Labeller]:
         state = self._finished()
         matrix, labeller = self._precomputed(X, state.n_rows), self._labeller(state, detail)
+        if (
+            state.metric.name == "dtw"
+            and not state.schema.columns
+            and state.schema.kind == "numbers"
+        ):
+            # The series of the fit happened to be of one length, which these need not be.
+            state = replace(state, schema=replace(state.schema, kind="series", width=1))
         source = self._source(X, matrix, state)
         return source, labeller if matrix is None else replace(labeller, metric=matrix)
 
@@ -314,7 +377,8 @@ class Clusterer(
     ) -> Matrix:
         source, labeller = self._labelling(X, detail)
         rows, done = source.n_rows, 0
-        answers: Matrix = np.empty(rows if detail == "cluster" else (rows, labeller.k), dtype)
+        wide = detail in ("memberships", "distances")
+        answers: Matrix = np.empty((rows, labeller.k) if wide else rows, dtype)
         for part in self._reading(source, labeller).each_batch(partial(label_then, labeller, pick)):
             answers[done : done + len(part)] = part
             done += len(part)

@@ -28,6 +28,8 @@ class KMedoids(Clusterer):
     metric, metric_params, scale, n_jobs, executor, checkpoint, compute_labels, verbose, random_state
         As for `IMMFC`.
     init : {"k-means++", "farthest", "random"}, row numbers, centres or memberships
+    reject : bool or float, default=False
+        As for `IMMFC`.
     max_iter : int, default=100
         The most passes over the candidates for a swap.
     sample_size : int, optional
@@ -60,6 +62,7 @@ class KMedoids(Clusterer):
         init: Any = "k-means++",
         max_iter: int = 100,
         sample_size: int | None = None,
+        reject: bool | float = False,
         n_jobs: int | None = None,
         executor: Any = None,
         checkpoint: Any = None,
@@ -74,6 +77,7 @@ class KMedoids(Clusterer):
         self.init = init
         self.max_iter = max_iter
         self.sample_size = sample_size
+        self.reject = reject
         self.n_jobs = n_jobs
         self.executor = executor
         self.checkpoint = checkpoint

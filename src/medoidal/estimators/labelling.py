@@ -8,9 +8,10 @@ import numpy as np
 
 from medoidal._types import Batch, Indices, Mask, Matrix, Points, Result, Vector, count
 from medoidal.distances import Metric
+from medoidal.estimators.reach import Gate
 from medoidal.estimators.rules import Rule
 
-Detail = Literal["cluster", "membership", "memberships", "distances"]
+Detail = Literal["cluster", "membership", "memberships", "distances", "outlier score"]
 
 STRIP_CELLS = 1 << 18  # memberships held at a time
 
@@ -21,7 +22,9 @@ class Labels(NamedTuple):
     cluster: Indices
     distance: Vector  # to its cluster, in the user's units; zero for an empty row
     empty: Mask | None
-    detail: Matrix | None  # its own membership, or its membership in or distance to every cluster
+    # Its own membership or outlier score, or its membership in or distance to every cluster.
+    detail: Matrix | None
+    rejected: Mask | None = None  # such a row keeps the distance to the cluster that it missed
 
 
 @dataclass(frozen=True)
@@ -32,23 +35,33 @@ class Labeller:
     rule: Rule
     k: int
     detail: Detail = "cluster"
+    gate: Gate | None = None  # rejects rows, or under "outlier score" only scores them
 
     def __call__(self, batch: Batch, _: Vector | None = None) -> Labels:
         return self.label(self.metric.encode(batch.objects, batch.start))
 
     def label(self, points: Points) -> Labels:
         empty = self.metric.empty(points)
-        if self.detail == "cluster":
+        if self.detail in ("cluster", "outlier score"):
             (cluster, distance), detail = self.rule.assign(self.metric, points), None
         else:
             cluster, distance, detail = self._in_detail(points)
-        cluster = cluster.astype(np.int32)
+        cluster, rejected = cluster.astype(np.int32), None
+        if self.gate is not None:
+            scores = self.gate.scores(self.metric, points) * (True if empty is None else ~empty)
+            if self.detail == "outlier score":
+                detail = scores
+            else:
+                rejected = (scores > 1) & (distance > self.gate.cores[cluster])
         distance = np.multiply(distance, self.metric.unit, dtype=np.float64)
         if empty is not None:
-            cluster[empty], distance[empty] = -1, 0
-            if detail is not None and self.detail != "distances":
-                detail[empty] = 1 / self.k
-        return Labels(cluster, distance, empty, detail)
+            distance[empty] = 0
+        for outside in (empty, rejected):
+            if outside is not None:
+                cluster[outside] = -1
+                if detail is not None and self.detail in ("membership", "memberships"):
+                    detail[outside] = 1 / self.k
+        return Labels(cluster, distance, empty, detail, rejected)
 
     def _in_detail(self, points: Points) -> tuple[Indices, Vector, Matrix]:
         rows, strip = count(points), max(64, STRIP_CELLS // self.k)

@@ -1,20 +1,22 @@
-"""What surrounds a method's own last step: choosing k before it, and keeping numbers after."""
+"""What surrounds a method's own last step: choosing k, grown clusters, and keeping numbers."""
 
 from collections.abc import Callable, Sequence
 
 from medoidal.estimators.auto_k import solve_for_best_k
+from medoidal.estimators.growing import extended, set_aside
 from medoidal.estimators.numbering import keep_numbers
 from medoidal.estimators.solution import Job, Solution
+from medoidal.estimators.state import State
 
 
 def last_step(
-    job: Job,
-    solve: Callable[[Job], Solution],
-    ks: Sequence[int] | None,
-    previous: Solution | None,
-    old_rows: int,
+    state: State, job: Job, solve: Callable[[Job], Solution], ks: Sequence[int] | None
 ) -> Solution:
-    """Solve for ``job.k`` or the best of ``ks``, going on from a model of the first ``old_rows``."""
-    earlier = previous.attributes.get("k_choice_") if previous else None
-    solution = solve(job) if ks is None else solve_for_best_k(job, solve, ks, earlier)
-    return solution if previous is None else keep_numbers(solution, previous, old_rows, job)
+    """Solve for ``job.k`` or the best of ``ks``, going on from the previous solution if any."""
+    previous = state.previous
+    if previous is None:
+        return solve(job) if ks is None else solve_for_best_k(job, solve, ks, None)
+    grown, choice = extended(previous, state.new_groups), previous.attributes.get("k_choice_")
+    rest, groups = set_aside(job, grown) if grown.grown else (job, [])
+    solution = solve(rest) if ks is None else solve_for_best_k(rest, solve, ks, choice)
+    return keep_numbers(extended(solution, groups), previous, state.previous_rows, job)

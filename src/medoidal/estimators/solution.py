@@ -11,6 +11,7 @@ from medoidal._parallel import Workers
 from medoidal._stored import stored
 from medoidal._types import Block, Indices, Objects, Points, Result, Schema, Vector
 from medoidal.distances import Metric
+from medoidal.estimators.reach import Reach
 from medoidal.estimators.rules import Rule
 from medoidal.streaming.feed import Feed
 from medoidal.streaming.parts import span_rows
@@ -80,6 +81,8 @@ class Solution:
     prototypes: Block
     owners: Indices  # the cluster of each prototype
     attributes: dict[str, Any] = field(default_factory=dict)  # shown on the model, as "n_iter_"
+    grown: tuple[Block, ...] = ()  # rows of each cluster that an update added; these come last
+    reach: Reach | None = None  # measured when it is first needed
 
     @property
     def k(self) -> int:
@@ -98,7 +101,7 @@ class Solution:
         owners = np.argsort(order)[self.owners]
         moved = np.argsort(owners, kind="stable")
         rule, prototypes = self.rule.renumbered(order), self.prototypes.take(moved)
-        return replace(self, rule=rule, prototypes=prototypes, owners=owners[moved])
+        return replace(self, rule=rule, prototypes=prototypes, owners=owners[moved], reach=None)
 
 
 def one_each(metric: Metric, rule: Rule, prototypes: Block, **attributes: Any) -> Solution:

@@ -25,6 +25,7 @@ class State:
     absorbed: tuple[str, ...] = ()  # the fingerprints of files
     previous: Solution | None = None  # whose cluster numbers the next solution keeps
     previous_rows: int = 0
+    new_groups: tuple[Block, ...] = ()  # rows of the clusters that the next solution adds
     last_batch: Block | None = None  # not encoded, and yet to be labelled
     solution: Solution | None = None
     labels: Indices | None = None

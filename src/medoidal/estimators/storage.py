@@ -12,6 +12,7 @@ import numpy as np
 from medoidal import distances, model_file
 from medoidal._names import ESTIMATORS
 from medoidal._types import Block
+from medoidal.estimators.reach import Reach
 from medoidal.estimators.state import State
 from medoidal.streaming.stream import Stream
 
@@ -50,7 +51,12 @@ def without_matrix(state: State) -> State:
 def save(model: Any, state: State, path: str | os.PathLike[str], predict_only: bool) -> int:
     parameters = saved_parameters(model)
     if predict_only:
-        state = replace(state, stream=None, held=(), labels=None, last_batch=None)
+        assert state.solution is not None
+        reach = state.solution.reach if model.reject else None
+        solution = replace(state.solution, grown=(), reach=reach)
+        state = replace(
+            state, solution=solution, stream=None, held=(), labels=None, last_batch=None
+        )
         if not isinstance(parameters.get("init", ""), str):
             del parameters["init"]
     content = {"method": method_name(model), "parameters": parameters, "state": state}
@@ -62,7 +68,9 @@ def rows_held(state: State) -> int:
     """How many real rows a state holds."""
     if state.held:
         return state.n_rows
-    blocks: list[Block] = [state.solution.prototypes] if state.solution else []
+    blocks: list[Block | Reach] = []
+    if solution := state.solution:
+        blocks += filter(None, [solution.prototypes, solution.reach, *solution.grown])
     if isinstance(stream := state.stream, Stream):
         blocks += [*stream.drawn, *stream.tail, *(node.block for node in stream.nodes)]
     rows = np.unique(np.concatenate([[-1], *(block.row_ids for block in blocks)]))

@@ -1,0 +1,55 @@
+"""How far the known rows reach, and so which rows belong to no cluster."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from medoidal._stored import stored
+from medoidal._types import Indices, Points, Vector
+from medoidal.distances import Metric
+
+USUAL_QUANTILE = 0.95
+# A cluster that is looser than the rest has its own limit, past which it loses at most this many
+# times the share that all rows do.
+OWN_LOSS = 2.0
+OWN_JUDGES = 10  # that a cluster needs for this
+
+
+@stored("reach")
+@dataclass(frozen=True)
+class Reach:
+    """A row's remoteness is its distance to the nearest landmark, or that landmark's isolation if
+    that is more. So an outlier gains nothing from being a landmark, or from lying beside one."""
+
+    landmarks: Points  # real rows
+    row_ids: Indices
+    owners: Indices  # the cluster of each landmark
+    isolation: Vector
+    usual: Vector  # the remoteness of some other rows, the judges,
+    usual_owners: Indices  # and the cluster of each one's landmark
+    least: float  # a limit for data in which nearly every row is a copy of a landmark
+    cores: Vector  # a row this near its cluster is never rejected, so no cluster is left empty
+
+    def gate(self, quantile: float) -> "Gate":
+        limits = np.full(len(self.cores), max(np.quantile(self.usual, quantile), self.least))
+        own_quantile = max(1 - OWN_LOSS * (1 - quantile), quantile / OWN_LOSS)
+        for cluster in np.flatnonzero(np.bincount(self.usual_owners) >= OWN_JUDGES):
+            own = np.quantile(self.usual[self.usual_owners == cluster], own_quantile)
+            limits[cluster] = max(limits[cluster], own)
+        return Gate(self.landmarks, self.isolation, limits[self.owners], self.cores)
+
+
+@dataclass(frozen=True)
+class Gate:
+    """What rejects rows at one quantile."""
+
+    landmarks: Points
+    isolation: Vector
+    limits: Vector  # for each landmark
+    cores: Vector
+
+    def scores(self, metric: Metric, points: Points) -> Vector:
+        """Each row's remoteness over its limit."""
+        nearest, distances = metric.nearest(points, self.landmarks)
+        remoteness = np.maximum(distances, self.isolation[nearest], dtype=np.float64)
+        return np.asarray(remoteness / self.limits[nearest])
