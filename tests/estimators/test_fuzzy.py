@@ -253,3 +253,13 @@ def test_entropy_fcm_stops_merging_at_the_given_number():
     X, truth = groups(3, 200, 2, 0.0)
     X[:, 0] += np.array([0, 6, 30])[truth]
     assert accuracy(truth == 2, EntropyFCM(2).fit(X).labels_) == 1
+
+
+def test_entropy_fcm_makes_no_clusters_out_of_gaps():
+    X, truth = blobs(1500, width=2)
+    X = np.tile(X, 2) + np.random.default_rng(0).normal(size=(1500, 4))
+    for column in range(4):
+        X[column::7, column] = np.nan
+    model = EntropyFCM(random_state=0).fit(X)
+    assert model.n_clusters_ == 3
+    assert accuracy(truth, model.labels_) > 0.99

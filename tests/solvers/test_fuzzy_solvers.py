@@ -69,6 +69,8 @@ def test_safe_m_follows_the_top_eigenvalue():
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
     critical = 1 / (1 - 2 * np.linalg.eigvalsh(rows.T @ rows / 500)[-1])
     assert cmeans.safe_m(points, np.ones(500)) == pytest.approx(1 + (critical - 1) / 4, rel=1e-3)
+    points[0, 5] = 1e9
+    assert cmeans.safe_m(points, np.ones(500)) == pytest.approx(1 + (critical - 1) / 4, rel=1e-2)
 
 
 def test_collapse_is_seen_on_both_sides_of_the_critical_m():

@@ -41,7 +41,8 @@ class _MedoidsClusterer(PowerClusterer):
         metric, matrix = job.metric, None
         seeds = start.rows
         if start.name == "swaps":
-            seeds, _, _, matrix = find_medoids(job)
+            searched = find_medoids(job)
+            seeds, matrix = searched.block, searched.matrix
         if seeds is not None:
             rows, first = _including(rows, seeds)
         matrix = matrix_within(metric, rows.points, job.workers) if matrix is None else matrix

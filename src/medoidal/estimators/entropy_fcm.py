@@ -14,7 +14,7 @@ from medoidal.estimators.fuzzy_base import PowerRule
 from medoidal.estimators.fuzzy_starts import with_far_rows
 from medoidal.estimators.solution import Job, Solution
 from medoidal.solvers import cmeans
-from medoidal.solvers.entropy import cut_means, entropy_seeds
+from medoidal.solvers.entropy import cut_means, entropy_seeds, filled
 from medoidal.solvers.memberships import fuzzify
 from medoidal.solvers.valleys import merge_cells
 from medoidal.streaming.stream import Stream
@@ -152,10 +152,10 @@ class EntropyFCM(MeansClusterer):
 
 
 def _distinct_rows(job: Job) -> tuple[Matrix, Vector]:
-    """Sampled rows, with a column's mean for a gap and one weighted row for all its copies."""
+    """Sampled rows, with their gaps filled and one weighted row for all its copies."""
     rows = with_far_rows(job, job.sample)
     # Adding zero makes -0.0 the same bytes as 0.0.
-    points = cmeans.without_gaps(rows.points, rows.points, rows.weights) + np.float32(0)
+    points = filled(rows.points, rows.weights, squared_terms(job.metric)) + np.float32(0)
     keys = points.view(f"V{points[0].nbytes}").ravel()
     _, first, copies = np.unique(keys, return_index=True, return_inverse=True)
     order = np.argsort(first)

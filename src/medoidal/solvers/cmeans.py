@@ -15,6 +15,8 @@ USUAL_M = 2.0
 HARD_M = 1 + 1e-7  # so close to 1 that each row belongs to its nearest centre alone
 SAFETY = 4  # m - 1 is this many times below the value at which all centres merge
 SHAPE_ROWS = 4096  # enough to find the data's longest direction
+MIDDLE_ROWS = 32  # enough to find a point among the ordinary rows
+WILD = 100.0  # times the median distance from that point
 POWER_STEPS = 12  # a low estimate errs towards a safer m
 LEAST_SPREAD = 0.5  # two centres, as a share of the gap between the means of their own rows
 
@@ -77,11 +79,13 @@ def safe_m(points: Matrix, weights: Vector) -> float:
     unit length (Yu, Cheng and Huang, 2004).
     """
     step = -(-len(points) // SHAPE_ROWS)
-    points, weights = points[::step], weights[::step]
+    points, weights = np.ascontiguousarray(points[::step]), weights[::step]
     shares = (weights / weights.sum()).astype(np.float32)
-    # A wild row drags the mean away, and all other rows then seem to lie in one direction. That
-    # overstates m, which the check for a collapse corrects.
-    rows = points - grand_mean(points, weights)
+    # A wild row would drag the mean away, and all others would then seem to lie in one direction.
+    reach = squares(points, _middle(points), _pairs.plain_terms(points.shape[1]))[:, 0].astype(
+        float
+    )
+    rows = points - grand_mean(points, weights * (reach <= WILD**2 * np.median(reach)))
     rows[np.isnan(rows)] = 0
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=float))
     rows *= (np.sqrt(shares) / np.where(lengths > 0, lengths, np.inf)).astype(np.float32)[:, None]
@@ -125,8 +129,14 @@ def without_gaps(centres: Matrix, points: Matrix, weights: Vector) -> Matrix:
 
 def grand_mean(points: Matrix, weights: Vector) -> Vector:
     """Each column's mean over the rows that have a value in it, or 0 if none has."""
-    near = np.nan_to_num(points[:1])
+    near = _middle(points)
     return add_up(points, weights, near, _pairs.plain_terms(near.size), USUAL_M).means(near).ravel()
+
+
+def _middle(points: Matrix) -> Matrix:
+    """One row that lies among the ordinary ones."""
+    few = np.nan_to_num(points[:: -(-len(points) // MIDDLE_ROWS)])
+    return np.sort(few, axis=0)[None, len(few) // 2]
 
 
 def squares(rows: Matrix, others: Matrix, terms: Terms) -> Matrix:

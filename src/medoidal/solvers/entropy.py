@@ -5,10 +5,24 @@ from scipy import sparse, special
 
 from medoidal._pairs import Terms
 from medoidal._types import Indices, Matrix, Vector
-from medoidal.solvers.cmeans import squares
+from medoidal.solvers.cmeans import squares, without_gaps
 from medoidal.solvers.memberships import fuzzify
 
 WITNESSES = 256  # rows that each row's entropy is measured against; only its rank matters
+DONORS = 1_024  # rows from which gaps are filled
+
+
+def filled(points: Matrix, weights: Vector, terms: Terms) -> Matrix:
+    """A copy in which each gap has the value of a near row. The column's mean would pile rows up
+    between the clusters, where they would count as a cluster or a bridge."""
+    result, gappy = points.copy(), np.flatnonzero(np.isnan(points).any(axis=1))
+    donors = points[:: -(-len(points) // DONORS)].copy()
+    costs = squares(points[gappy], donors, terms)
+    for column in np.flatnonzero(np.isnan(points).any(axis=0) & ~np.isnan(donors).all(axis=0)):
+        needy = np.isnan(points[gappy, column])
+        best = np.where(np.isnan(donors[:, column]), np.inf, costs[needy]).argmin(axis=1)
+        result[gappy[needy], column] = donors[best, column]
+    return without_gaps(result, points, weights)
 
 
 def entropies(points: Matrix, weights: Vector, terms: Terms) -> Vector:
