@@ -116,6 +116,8 @@ class _Encoder:
             return value
         if isinstance(value, Mapping):
             return {"dict": [[self.encode(key), self.encode(item)] for key, item in value.items()]}
+        if isinstance(value, range):
+            return {"range": [value.start, value.stop, value.step]}
         for tag, collection in COLLECTIONS.items():
             if isinstance(value, collection):
                 return {tag: [self.encode(item) for item in value]}
@@ -142,7 +144,7 @@ class _Encoder:
             return {"bytes": self._array(np.frombuffer(value, np.uint8))}
         if callable(value):
             return {"function": None}
-        if hasattr(value, "__array__") or isinstance(value, range):
+        if hasattr(value, "__array__"):
             return self._encode_array(np.asarray(value))
         raise ValueError(
             f"A model file cannot hold a {type(value).__name__}, as it never runs code. "
@@ -188,6 +190,8 @@ class _Decoder:
             return {self.decode(key): self.decode(item) for key, item in body}
         if tag in COLLECTIONS:
             return COLLECTIONS[tag](self.decode(item) for item in body)
+        if tag == "range":
+            return range(*body)
         if tag == "same as":
             return self.shared[body]
         decoded = self._decode_large(tag, body)

@@ -5,9 +5,10 @@ from typing import Any
 
 from medoidal._files import all_or_none, check_folder
 from medoidal.cli.engine import running
+from medoidal.cli.exemplars import write_exemplars
 from medoidal.cli.inputs import Options, build_model, open_data
 from medoidal.cli.printing import print_summary
-from medoidal.cli.results import label_rows, write_exemplars
+from medoidal.cli.results import label_rows
 from medoidal.cli.summary import summarise
 from medoidal.data import Source, check_output
 from medoidal.estimators.storage import load
@@ -36,8 +37,7 @@ def update(options: Options) -> None:
     model = load(options["model_path"])
     source = _open(options, model, options["model_path"])
     with running(model, options):
-        growth = {"grow": True} if options["grow"] else {}
-        model.partial_fit(source, again=options["again"], **growth)
+        model.partial_fit(source, again=options["again"], grow=options["grow"])
         _finish("update", model, source, options, options["model_path"])
 
 
@@ -64,17 +64,25 @@ def _open(options: Options, model: Any, saving_to: str | None) -> Source:
 def _finish(
     command: str, model: Any, source: Source, options: Options, saving_to: str | None
 ) -> None:
+    saved_to_reject, model.reject = model.reject, model.reject or options["reject"]
     with all_or_none():
         tally = label_rows(model, source, options)
-        summary = summarise(command, model, source, tally)
+        described = command != "predict" or options["report"]
+        sizes = tally.counts[2:] if command == "cluster" else None
+        description = model.describe(sizes=sizes) if described else None
+        summary = summarise(command, model, source, tally, description)
         written = summary["written"]
         if options["output"]:
             written["output"] = options["output"]
         if options["exemplars"]:
-            write_exemplars(model, options["exemplars"], source if command == "cluster" else None)
+            write_exemplars(
+                model._finished(), options["exemplars"], source if command == "cluster" else None
+            )
             written["exemplars"] = options["exemplars"]
         if saving_to:
             model.compute_labels = True
+            # --reject on an update is for that run, and at the first fit for the model too.
+            model.reject = model.reject if command == "cluster" else saved_to_reject
             rows = model.save(saving_to, predict_only=options.get("predict_only", False))
             written |= {"model": saving_to, "rows_in_model": rows}
     print_summary(summary, options)

@@ -11,6 +11,7 @@ import click
 
 from medoidal.cli import printable
 from medoidal.cli.inputs import Options
+from medoidal.cli.summary import Summary
 
 MOST_NAMES = 8  # in a list of columns
 MOST_CLUSTERS = 30
@@ -28,8 +29,6 @@ SCORES = {
     "precision": "precision",
     "recall": "recall",
 }
-
-Summary = dict[str, Any]
 
 
 def print_summary(summary: Summary, options: Options) -> None:
@@ -120,11 +119,13 @@ def _table(summary: Summary, width: int) -> Iterator[str]:
     clusters = summary["clusters"]
     shown = sorted(clusters, key=lambda cluster: -cluster["size"])[:MOST_CLUSTERS]
     size_width = max(4, len(f"{summary['rows']:,}"))
-    yield f"cluster  {'size':>{size_width}}  share  leading medoid"
+    yield f"cluster  {'size':>{size_width}}  share  typical row"
     for cluster in sorted(shown, key=lambda cluster: cluster["cluster"]):
-        medoid, share = cluster["medoid"], cluster["size"] / summary["rows"]
+        medoid = cluster.get("medoid") or {"id": "centre", "values": cluster["centre"]}
         name = f"row {medoid['row']}" if medoid["id"] is None else medoid["id"]
-        start = f"{cluster['cluster']:>7}  {cluster['size']:>{size_width},}  {share:>5.0%}  "
+        start = (
+            f"{cluster['cluster']:>7}  {cluster['size']:>{size_width},}  {cluster['share']:>5.0%}  "
+        )
         lines = [f"{name}: {_shown(medoid['values'])}"]
         if cluster.get("distinguished_by"):
             lines.append(f"stands out by: {cluster['distinguished_by']}")
@@ -167,7 +168,7 @@ def _changes(changes: list[dict[str, Any]]) -> Iterator[str]:
             f"it kept {change['kept']:.0%} of its earlier rows, "
             f"and {change['new']:.0%} of its rows are new"
         )
-        if change.get("added"):
+        if change["grown"]:
             yield f"Cluster {number} is new."
         elif change["same"]:
             yield f"Cluster {number} moved: {how}."

@@ -14,7 +14,7 @@ import pyarrow as pa
 from medoidal import model_file
 from medoidal._types import Batch, Indices, Schema
 from medoidal.cli.inputs import Options
-from medoidal.data import Source, arrow, as_table, open_output
+from medoidal.data import Source, arrow, open_output
 from medoidal.estimators.labelling import Labels
 from medoidal.evaluation import Contingency
 from medoidal.streaming.checkpoint import Pace
@@ -46,8 +46,7 @@ class Tally:
             self.classes.add(piece.truth, arrow.from_numpy(piece.cluster))
 
 
-def label_rows(model: Any, source: Source, options: Options, first_row: int = 0) -> Tally:
-    """Label a source whose rows the output numbers from ``first_row``."""
+def label_rows(model: Any, source: Source, options: Options) -> Tally:
     k, path = model.n_clusters_, options["output"]
     tally = Tally(np.zeros(k + 2, np.int64))
     detail = "memberships" if options["memberships"] else "membership"
@@ -57,8 +56,8 @@ def label_rows(model: Any, source: Source, options: Options, first_row: int = 0)
             tally.add(piece)
             if output:
                 output.write(piece.table)
-        layout = _Layout(source.schema, first_row) if output else None
-        then = partial(_piece, k, layout, output and output.prepare, log is not None)
+        schema = source.schema if output else None
+        then = partial(_piece, k, schema, output.prepare if output else None, log is not None)
         whole = bool(output and options["keep_columns"])
         start = int(tally.counts.sum())
         for piece, prepared in model.iter_labels(
@@ -74,28 +73,21 @@ def label_rows(model: Any, source: Source, options: Options, first_row: int = 0)
     return tally
 
 
-@dataclass(frozen=True)
-class _Layout:
-    schema: Schema
-    first_row: int
-
-    def table(self, batch: Batch, labels: Labels, status: Indices) -> pa.Table:
-        assert labels.detail is not None
-        rows = np.arange(len(status))
-        every = labels.detail if labels.detail.ndim == 2 else None
-        own = labels.detail if every is None else every[rows, labels.cluster]
-        columns = {
-            "cluster": arrow.from_numpy(labels.cluster),
-            "membership": arrow.from_numpy(own.astype(np.float32)),
-            "distance": arrow.from_numpy(
-                _single(labels.distance), status != STATUSES.index("empty")
-            ),
-            "status": arrow.strings(STATUSES).take(arrow.from_numpy(status)),
-        }
-        for cluster, shares in enumerate(() if every is None else every.T):
-            columns[f"membership_{cluster}"] = arrow.from_numpy(shares.astype(np.float32))
-        numbers = arrow.from_numpy(self.first_row + batch.start + rows)
-        return with_input(columns, numbers, batch.ids, batch.whole, self.schema)
+def _table(schema: Schema, batch: Batch, labels: Labels, status: Indices) -> pa.Table:
+    assert labels.detail is not None
+    rows = np.arange(len(status))
+    every = labels.detail if labels.detail.ndim == 2 else None
+    own = labels.detail if every is None else every[rows, labels.cluster]
+    columns = {
+        "cluster": arrow.from_numpy(labels.cluster),
+        "membership": arrow.from_numpy(own.astype(np.float32)),
+        "distance": arrow.from_numpy(_single(labels.distance), status != STATUSES.index("empty")),
+        "status": arrow.strings(STATUSES).take(arrow.from_numpy(status)),
+    }
+    for cluster, shares in enumerate(() if every is None else every.T):
+        columns[f"membership_{cluster}"] = arrow.from_numpy(shares.astype(np.float32))
+    numbers = arrow.from_numpy(batch.start + rows)
+    return with_input(columns, numbers, batch.ids, batch.whole, schema)
 
 
 def _single(distances: Indices) -> Indices:
@@ -124,7 +116,7 @@ def with_input(
 
 def _piece(
     k: int,
-    layout: _Layout | None,
+    schema: Schema | None,
     prepare: Callable[[pa.Table], Any] | None,
     keep_table: bool,
     batch: Batch,
@@ -134,7 +126,7 @@ def _piece(
     if labels.empty is not None:
         status[labels.empty] = STATUSES.index("empty")
     counts = np.bincount(np.where(status > 0, status - 1, labels.cluster + 2), minlength=k + 2)
-    table = layout.table(batch, labels, status) if layout else None
+    table = _table(schema, batch, labels, status) if schema else None
     cluster = None if batch.truth is None else labels.cluster
     distance = float(labels.distance.sum(where=status == 0))
     piece = Piece(table if keep_table else None, cluster, batch.truth, counts, distance)
@@ -167,23 +159,3 @@ class _Log:
 
     def clear(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
-
-
-def write_exemplars(model: Any, path: str, source: Source | None) -> None:
-    """Each cluster's medoids: whole rows of ``source``, or what the model holds of them."""
-    state = model._finished()
-    medoids, owners = state.solution.prototypes, state.solution.owners
-    if source is None:
-        whole = as_table(medoids.objects, state.schema)
-    else:
-        rows, positions = np.unique(medoids.row_ids, return_inverse=True)
-        whole = source.take(rows, whole=True).whole
-        assert whole is not None
-        whole = whole.take(arrow.from_numpy(positions))
-    columns = {
-        "cluster": arrow.from_numpy(owners),
-        "weight": arrow.from_numpy(medoids.weights.astype(np.float32)),
-    }
-    rows = arrow.from_numpy(medoids.row_ids, medoids.row_ids >= 0)
-    with open_output(path) as output:
-        output.write(with_input(columns, rows, medoids.ids, whole, state.schema))

@@ -4,16 +4,25 @@ from typing import Any
 
 import numpy as np
 
+from medoidal._types import Indices
 from medoidal.cli.results import Tally
-from medoidal.data import Source, as_records
+from medoidal.data import Source
+from medoidal.estimators.describe import Description, records
+from medoidal.estimators.state import State
 from medoidal.estimators.storage import method_name
 
 MOST_FILES = 100  # listed by name
 
 
-def summarise(command: str, model: Any, source: Source, tally: Tally) -> dict[str, Any]:
+Summary = dict[str, Any]
+
+
+def summarise(
+    command: str, model: Any, source: Source, tally: Tally, description: Description | None
+) -> Summary:
     state = model._finished()
     schema, (empty, rejected), sizes = state.schema, tally.counts[:2].tolist(), tally.counts[2:]
+    choice = getattr(model, "k_choice_", None)
     summary = {
         "command": command,
         "files": [str(path) for path in source.paths[:MOST_FILES]],
@@ -29,17 +38,18 @@ def summarise(command: str, model: Any, source: Source, tally: Tally) -> dict[st
         "metric": model.metric_,
         "metric_settings": state.solution.metric.settings(),
         "n_clusters": model.n_clusters_,
+        "k_choice": choice.to_dict() if choice and command == "cluster" else None,
         "shape": getattr(model, "shape_", None),
         "shape_reason": getattr(model, "shape_reason_", None),
         "feature_weights": _named(getattr(model, "feature_weights_", None), schema.column_name),
         "view_weights": _view_weights(model),
-        "clusters": _clusters(state, sizes),
+        "clusters": _clusters(state, sizes, description),
         "empty": empty,
         "rejected": rejected,
         "mean_distance": tally.distance / max(1, int(sizes.sum())),
         "scores": tally.classes.scores() if tally.classes.n_rows else None,
         "changes": getattr(model, "changes_", None) if command == "update" else None,
-        "notes": [],
+        "notes": description.notes if description else [],
         "written": {},
     }
     return {key: value for key, value in summary.items() if value is not None}
@@ -59,13 +69,16 @@ def _view_weights(model: Any) -> dict[str, float] | None:
     return _named(weights, lambda at: str(model.view_names_[at]))
 
 
-def _clusters(state: Any, sizes: Any) -> list[dict[str, Any]]:
+def _clusters(state: State, sizes: Indices, description: Description | None) -> list[Summary]:
+    """Each cluster with its leading medoid, or else its centre and the row nearest to that."""
+    assert state.solution is not None
     leaders = state.solution.prototypes.take(state.solution.leaders)
-    ids = [None] * len(leaders) if leaders.ids is None else leaders.ids.cast("string").to_pylist()
-    values = as_records(leaders.objects, state.schema)
-    return [
-        {"cluster": cluster, "size": int(size), "medoid": {"row": row, "id": id, "values": shown}}
-        for cluster, (size, row, id, shown) in enumerate(
-            zip(sizes, leaders.row_ids.tolist(), ids, values, strict=True)
-        )
-    ]
+    clusters = []
+    for number, leader in enumerate(records(leaders, state.schema, state.metric.name)):
+        cluster: Summary = {"cluster": number, "size": int(sizes[number])}
+        cluster |= {"centre": leader["values"]} if leader["row"] < 0 else {"medoid": leader}
+        if description is not None:
+            cluster = description.clusters[number].to_dict() | cluster
+            cluster.setdefault("medoid", next(iter(cluster["exemplars"]), None))
+        clusters.append({**cluster, "share": int(sizes[number]) / max(1, int(sizes.sum()))})
+    return clusters

@@ -50,7 +50,11 @@ class WarpingMetric(Metric):
         return {"window": self.window, "channels": self.steps.cells.width}
 
     def encode(self, objects: Objects, start: int = 0) -> Points:
-        listed = objects if self.cells is None else self.cells.read(objects, start)
+        listed = (
+            objects
+            if self.cells is None or len(objects.shape) == 1
+            else self.cells.read(objects, start)
+        )
         points = np.empty(len(listed), object)
         for position, series in enumerate(listed):
             checked = self._checked(series, start + position)

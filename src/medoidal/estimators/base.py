@@ -333,7 +333,7 @@ class Clusterer(
         if matrix is not None:
             return as_source(np.arange(matrix.n_rows)[:, None])
         try:
-            return as_source(X, like=state and state.schema, objects=callable(self.metric))
+            return as_source(X, like=state.schema if state else None, objects=callable(self.metric))
         except WidthError as error:
             raise ValueError(
                 f"X has {error.found} features, but {type(self).__name__} is expecting "
@@ -399,7 +399,7 @@ class Clusterer(
         if self.executor is None:
             return super().__sklearn_clone__()  # type: ignore[no-any-return]
         bare = object.__new__(type(self))
-        vars(bare).update(vars(self), executor=None)
+        bare.__dict__ = {**vars(self), "executor": None}
         return bare.__sklearn_clone__().set_params(executor=self.executor)  # type: ignore[no-any-return]
 
     def __getstate__(self) -> dict[str, Any]:

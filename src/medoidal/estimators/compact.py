@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from medoidal._types import Block, Indices, Matrix, Vector
+from medoidal._types import Block, Indices, Matrix
 from medoidal.distances import ColumnMetric
 from medoidal.estimators.budget import WIDE_BYTES, Budget
 from medoidal.estimators.matrices import matrix_within, nearest
@@ -100,27 +100,31 @@ def _seeded(nodes: Block, matrix: Matrix, seeds: Medoids) -> tuple[Indices, Indi
     return positions, to_seeds.argmin(axis=1), median_gap(to_seeds, nodes.weights)
 
 
-def _joined(nodes: Block, more: Block, weights: Vector | None = None) -> Block:
-    """Nodes, and those of some more rows that are not among them."""
-    more = more if weights is None else replace(more, weights=weights)
-    return Block.join([nodes, more.take(np.flatnonzero(~np.isin(more.row_ids, nodes.row_ids)))])
+def _with_seeds(nodes: Block, seeds: Block) -> Block:
+    return Block.join([nodes, seeds.take(np.flatnonzero(~np.isin(seeds.row_ids, nodes.row_ids)))])
 
 
 def _sample_nodes(job: Job, seeds: Medoids) -> tuple[Block, Matrix]:
-    """Sampled rows, with the far groups and the seeds, and the distances among them."""
+    """Sampled rows with the seeds, and the distances among them."""
     if seeds.matrix is not None:
         return job.sample, seeds.matrix
-    nodes = thin(job.sample, Budget.of(job.metric, job.k).nodes, job.seed + 1)
-    one_row = np.full(job.k, job.stream.sampler.weight / job.stream.sampler.rows)
-    nodes = _joined(_joined(nodes, seeds.far) if seeds.far else nodes, seeds.block, one_row)
-    return nodes, matrix_within(job.metric, nodes.points, job.workers)
+    metric, summary, sampler = job.metric, summary_of(job), job.stream.sampler
+    nodes = thin(job.sample, Budget.of(metric, job.k).nodes, job.seed + 1)
+    # A seed counts as one row, unless it must stand for a small group that has no sampled node.
+    sampled, summarised = (
+        np.bincount(metric.nearest(rows.points, seeds.block.points)[0], rows.weights, job.k)
+        for rows in (nodes, summary)
+    )
+    weights = np.maximum(np.where(sampled > 0, 0, summarised), sampler.weight / sampler.rows)
+    nodes = _with_seeds(nodes, replace(seeds.block, weights=weights))
+    return nodes, matrix_within(metric, nodes.points, job.workers)
 
 
 def _summary_nodes(job: Job, seeds: Medoids) -> tuple[Block, Matrix]:
     """The summary with the seeds, and the distances among them."""
     if seeds.matrix is not None:
         return job.sample, seeds.matrix
-    metric, nodes = job.metric, _joined(summary_of(job), seeds.block)
+    metric, nodes = job.metric, _with_seeds(summary_of(job), seeds.block)
     # A small chunk has fewer medoids than the data has clusters, so its masses cross borders.
     # The sample weighs the nodes again: all of it, where distances are cheap.
     cheap = isinstance(metric, ColumnMetric) and metric.row_bytes < WIDE_BYTES

@@ -27,7 +27,6 @@ class Medoids(NamedTuple):
     loss: float  # the weighted sum of distances, estimated from the sample where that is not all
     n_iter: int
     matrix: Matrix | None = None  # among the sample's rows, where the search was exact
-    far: Block | None = None  # rows of the summary that stand for groups which the sample missed
 
 
 def is_exact(job: Job) -> bool:
@@ -103,7 +102,7 @@ def _search_summary(job: Job, start: Start, max_iter: int, polish: bool) -> Medo
     medoids, loss = candidates.take(best.medoids), best.loss
     if max_iter:
         medoids, loss = refine(job, medoids, summary, far, max_iter, polish)
-    return Medoids(medoids, loss, best.n_iter, far=far)
+    return Medoids(medoids, loss, best.n_iter)
 
 
 def make_distinct(job: Job, medoids: Block) -> Block:

@@ -29,7 +29,7 @@ def refine(
     """Medoids with a lower loss, and that loss on the sample. ``far`` rows are served as well."""
     metric, sample, k = job.metric, job.sample, len(medoids)
     budget = Budget.of(metric, k)
-    judges = thin(sample, budget.judges, job.seed + 3)
+    judges = thin(sample, budget.judges, job.seed + 1)  # with all that were served before
     middles = medoids.points
     if isinstance(metric, ColumnMetric):
         middles = _medians(job, metric, judges, middles)

@@ -57,8 +57,8 @@ def fit_with_checkpoint(
     assert state.stream is not None
     feed = Feed(source, state.metric, intake.workers, weights)
     for stream in state.stream.steps(feed, state.stream.n_rows):
-        state = replace(state, stream=stream)
-        if checkpoint.pace.due:
+        state, advanced = replace(state, stream=stream), stream.n_rows > state.n_rows
+        if advanced and checkpoint.pace.due:
             checkpoint.record(state)
     state = solve(state)
     checkpoint.record(state)

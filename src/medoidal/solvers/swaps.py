@@ -123,7 +123,7 @@ def _search(
     for row in range(len(distances)):
         _serve(distances, medoids, service, row)
     sums = np.empty((len(medoids) + 1, STRIP), np.float32)
-    strips = (distances.shape[1] + STRIP - 1) // STRIP
+    strips: int = (distances.shape[1] + STRIP - 1) // STRIP
     visits = quiet = 0
     while quiet < strips and visits < max_iter * strips:
         low = visits % strips * STRIP

@@ -53,8 +53,8 @@ class Sampler:
 
     def _chances(self, block: Block) -> Vector:
         # A heavy row must not be missed, and must not crowd out the light ones either.
-        shares = np.maximum(block.weights / self.weight, 1 / self.rows)
-        return np.minimum(self.size * shares, 1.0)
+        shares: Vector = np.maximum(block.weights / self.weight, 1 / self.rows)
+        return (self.size * shares).clip(max=1.0)
 
 
 def thin(block: Block, size: int, seed: int) -> Block:

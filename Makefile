@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --editable
+
+.PHONY: example test
+example: .venv/.product
+	$(BIN)/medoidal cluster examples/penguins.csv -k 3 --label species --ignore year
+
+test: .venv/.tests .venv/.kernels
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+	$(BIN)/pytest --quiet --numprocesses auto --dist loadgroup
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/.tests: pyproject.toml | $(BIN)/python
+	$(INSTALL) ".[test]"
+	touch $@ .venv/.product
+
+# Numba's cache does not notice an edit to a kernel that one in another file calls.
+.venv/.kernels: $(shell grep -rl --include='*.py' -e '^@kernel' -e '^def kernel' src) | $(BIN)/python
+	find src -name '*.nb[ci]' -delete
+	touch $@

@@ -1,0 +1,42 @@
+"""The file of each cluster's medoids."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from medoidal._types import Block, Indices, take
+from medoidal.cli.results import with_input
+from medoidal.data import Source, arrow, as_table, open_output
+from medoidal.estimators.state import State
+
+
+def write_exemplars(state: State, path: str, source: Source | None) -> None:
+    """Write whole rows of ``source``, or without one what the model holds of them."""
+    medoids, owners = _real_rows(state)
+    if source is None:
+        whole = as_table(medoids.objects, state.schema)
+    else:
+        rows, positions = np.unique(medoids.row_ids, return_inverse=True)
+        whole = take(source.take(rows, whole=True).whole, positions)
+    columns = {
+        "cluster": arrow.from_numpy(owners),
+        "weight": arrow.from_numpy(medoids.weights.astype(np.float32)),
+    }
+    rows = arrow.from_numpy(medoids.row_ids)
+    with open_output(path) as output:
+        output.write(with_input(columns, rows, medoids.ids, whole, state.schema))
+
+
+def _real_rows(state: State) -> tuple[Block, Indices]:
+    """The medoids and their clusters. For an invented centre, the sampled row nearest to it."""
+    solution = state.solution
+    assert solution is not None
+    prototypes = solution.prototypes
+    if (prototypes.row_ids >= 0).all():
+        return prototypes, solution.owners
+    sample = state.stream.sample() if state.stream else None
+    if sample is None:
+        raise ValueError("This model holds centres and no real rows, so it has no --exemplars.")
+    points = solution.points_of(sample, state.metric)
+    rows = sample.take(solution.metric.nearest(prototypes.points, points)[0])
+    return replace(rows, weights=prototypes.weights), solution.owners

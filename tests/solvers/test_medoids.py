@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+
+from medoidal.solvers.middles import weighted_means
+from medoidal.solvers.multi_medoid import fit_multi_medoids
+from medoidal.solvers.relational import regroup, spread_medoids
+from medoidal.solvers.representatives import represent
+from medoidal.solvers.simplex import project_rows
+from medoidal.solvers.starts import farthest_first, spread_start
+from medoidal.solvers.swaps import swap_medoids
+from tests.naive import medoids as naive
+
+quick = settings(derandomize=True, deadline=None, max_examples=20)
+seeds = st.integers(0, 10**6)
+
+
+def problem(seed, rows=24):
+    rng = np.random.default_rng(seed)
+    points = rng.normal(size=(rows, 3))
+    return rng, cdist(points, points).astype(np.float32), rng.uniform(0.5, 3, rows)
+
+
+@quick
+@given(seeds, st.integers(1, 5), st.sampled_from([7, 300]))
+def test_no_swap_improves_on_the_result(seed, k, candidates):
+    rng = np.random.default_rng(seed)
+    distances = cdist(rng.normal(size=(40, 2)), rng.normal(size=(candidates, 2))).astype("f4")
+    weights = rng.uniform(0.1, 5, 40)
+    found = swap_medoids(distances, weights, np.arange(k), 100)
+    assert found.loss == pytest.approx(naive.loss(distances, weights, found.medoids))
+    assert naive.best_swap_loss(distances, weights, list(found.medoids)) > found.loss * (1 - 1e-5)
+
+
+@quick
+@given(seeds, st.floats(0.01, 10))
+def test_projection_is_eq_13(seed, tu):
+    costs = np.random.default_rng(seed).uniform(size=(5, 7))
+    expected = [naive.memberships(row, tu) for row in costs]
+    np.testing.assert_allclose(project_rows(costs, tu), expected, atol=1e-12)
+
+
+@quick
+@given(seeds, st.floats(0.05, 2), st.integers(0, 12), st.integers(1, 6))
+def test_algorithm_1_follows_the_paper_line_by_line(seed, tu, n_pairs, iterations):
+    rng, R, _ = problem(seed)
+    pairs, start = rng.permutation(24).reshape(12, 2)[:n_pairs], rng.dirichlet(np.ones(3), 24)
+    found = fit_multi_medoids(R, np.ones(24), start, tu, pairs=pairs, max_iter=iterations, tol=0)
+    U, V, objective = naive.algorithm_1(R.astype(float), start, tu, pairs, iterations)
+    np.testing.assert_allclose(found.memberships, U, atol=1e-9)
+    np.testing.assert_allclose(found.representation, V, atol=1e-9)
+    assert found.objective == pytest.approx(objective)
+
+
+@quick
+@given(seeds, st.floats(0.01, 2), st.integers(0, 12))
+def test_the_objective_never_rises(seed, tu, n_pairs):
+    rng, R, masses = problem(seed)
+    pairs, start = rng.permutation(24).reshape(12, 2)[:n_pairs], rng.dirichlet(np.ones(4), 24)
+    objectives = [
+        fit_multi_medoids(R, masses, start, tu, pairs=pairs, max_iter=steps, tol=0).objective
+        for steps in range(1, 12)
+    ]
+    assert np.diff(objectives).max() < 1e-9
+
+
+@quick
+@given(seeds)
+def test_no_move_improves_on_regrouping(seed):
+    _, R, masses = problem(seed)
+    groups = regroup(R, masses, np.arange(24) % 3, 3)
+    assert groups.cost() == pytest.approx(naive.partition_cost(R, masses, groups.labels))
+    for row, cluster in np.ndindex(24, 3):
+        moved = np.where(np.arange(24) == row, cluster, groups.labels)
+        assert naive.partition_cost(R, masses, moved) > groups.cost() * (1 - 1e-6)
+
+
+@quick
+@given(seeds)
+def test_each_spread_medoid_brings_the_chosen_closest_to_the_cluster(seed):
+    _, R, masses = problem(seed)
+    chosen = spread_medoids(R, regroup(R, masses, np.zeros(24, np.int64), 1), 0, 5).tolist()
+    for step, row in enumerate(chosen):
+        tried = [
+            naive.energy_distance(R, masses / masses.sum(), [*chosen[:step], r]) for r in range(24)
+        ]
+        assert tried[row] == pytest.approx(min(tried), abs=1e-5)
+
+
+@quick
+@given(seeds)
+def test_representatives_keep_the_mass_and_a_far_row(seed):
+    rng = np.random.default_rng(seed)
+    points, weights = rng.normal(size=(32, 2)), rng.uniform(1, 2, 32)
+    points[13] = 1e5
+    R = cdist(points, points).astype(np.float32)
+    medoids, masses = represent(R[None], weights, rng.random((1, 2)))
+    (far,) = np.flatnonzero(medoids[0, :, 0] == 13)
+    assert masses[0, far].tolist() == [weights[13], 0]
+    rest = np.delete(np.arange(32), 13)
+    best = rest[np.argsort(weights[rest] @ R[np.ix_(rest, rest)])[:2]]
+    np.testing.assert_array_equal(medoids[0, 1 - far], best)
+    nearer = R[np.ix_(rest, best)].argmin(axis=1)
+    np.testing.assert_allclose(masses[0, 1 - far], np.bincount(nearer, weights[rest]))
+
+
+def test_starts_stop_at_the_distinct_rows():
+    points = np.array([[0.0], [0], [1], [1], [1], [9]])
+    R, weights = cdist(points, points).astype(np.float32), np.ones(6)
+    assert farthest_first(R, weights, 5).tolist() == [2, 5, 0]
+    assert sorted(spread_start(R, weights, 5, np.random.default_rng(0))) == [0, 2, 5]
+
+
+def test_means_pass_over_gaps_and_fixed_columns():
+    points = np.array([[1, 7, np.nan], [4, 8, np.nan], [9, 9, 9]], np.float32)
+    centres, fixed = np.full((3, 3), 2, np.float32), np.array([False, True, False])
+    means = weighted_means(points, np.array([2.0, 1, 1]), np.array([0, 0, 2]), centres, fixed)
+    np.testing.assert_allclose(means, [[2, 2, 2], [2, 2, 2], [9, 2, 9]], atol=1e-6)

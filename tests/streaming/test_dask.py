@@ -1,0 +1,98 @@
+import logging
+import os
+from pathlib import Path
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster, WorkerPlugin
+
+from medoidal import IMMFC, KMedoids
+from medoidal.streaming.parts import Pass
+from tests.samples import blobs, make
+
+X = blobs(150_000, k=5, gap=4)[0].astype(np.float32)
+TABLE = pd.DataFrame(X).add_prefix("x")
+
+pytestmark = pytest.mark.xdist_group("dask")
+
+
+@pytest.fixture(scope="module")
+def client():
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rows")
+    np.save(folder / "rows.npy", X)
+    TABLE.to_parquet(folder / "rows.parquet", row_group_size=10_000)
+    for part in range(15):
+        TABLE[part * 10_000 :][:10_000].to_csv(folder / f"part-{part:02}.csv", index=False)
+    return folder
+
+
+@pytest.mark.parametrize("name", ["rows.npy", "rows.parquet", "part-*.csv"])
+def test_a_cluster_reads_its_own_rows_and_agrees_with_threads(client, folder, name, monkeypatch):
+    one, threads = (IMMFC(5, random_state=0, n_jobs=jobs).fit(folder / name) for jobs in (1, 2))
+    read_here, sent = Pass._read_here, []
+
+    def counting(self, start, stop):
+        sent.append(stop - start)
+        return read_here(self, start, stop)
+
+    monkeypatch.setattr(Pass, "_read_here", counting)
+    spread = IMMFC(5, random_state=0, executor=client).fit(folder / name)
+    np.testing.assert_array_equal(threads.labels_, one.labels_)
+    np.testing.assert_array_equal(spread.labels_, one.labels_)
+    assert sum(sent) < len(X) / 4
+
+
+@pytest.mark.parametrize("method", ["fcm", "spfcm", "ofcmd", "twkmeans"])
+def test_other_methods_agree_too(client, folder, method):
+    spread = make(method, 5, executor=client.get_executor(pure=False)).fit(folder / "rows.npy")
+    np.testing.assert_array_equal(spread.labels_, make(method, 5).fit(X).labels_)
+
+
+def test_dask_collections_are_accepted():
+    expected = KMedoids(5, random_state=0).fit(X).labels_
+    for rows in (da.from_array(X, (40_000, 4)), dd.from_pandas(TABLE, npartitions=3)):
+        np.testing.assert_array_equal(KMedoids(5, random_state=0).fit(rows).labels_, expected)
+
+
+def test_the_command_runs_on_a_scheduler(client, folder, medoidal):
+    run = ("cluster", folder / "rows.parquet", "-k", 5, "--keep-columns", "-o", "-")
+    expected = medoidal(*run).out
+    assert expected.count("\n") == len(X) + 1
+    assert medoidal(*run, "--scheduler", client.scheduler.address).out == expected
+    assert medoidal(*run, "--scheduler", "local", "--jobs", 1).out == expected
+
+
+def test_a_worker_may_die(client, folder):
+    class DieOnce(WorkerPlugin):
+        done = 0
+
+        def transition(self, key, start, finish, **_):
+            self.done += finish == "memory"
+            if self.done == 3 and not Path(mark).exists():
+                Path(mark).touch()
+                os._exit(1)
+
+    mark = str(folder / "died")
+    client.register_plugin(DieOnce())
+    spread = KMedoids(5, random_state=0, executor=client).fit(folder / "rows.npy")
+    assert Path(mark).exists()
+    np.testing.assert_array_equal(spread.labels_, KMedoids(5, random_state=0).fit(X).labels_)
