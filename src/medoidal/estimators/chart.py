@@ -8,9 +8,14 @@ from medoidal._types import Indices, Matrix, Points, Vector, count
 from medoidal.distances import Metric
 from medoidal.estimators.node_index import Neighbours, NodeIndex, index_nodes
 from medoidal.estimators.projection import Projection
-from medoidal.solvers.graph import hub_scales, share_rows
+from medoidal.solvers.graph import hub_scales, local_dimension, share_rows
 
-NEIGHBOURS = 9  # fewer let a thin shape fall apart, and more blur a narrow gap
+NEIGHBOURS = 9  # fewer let a shape fall apart, and more blur a narrow gap
+FEWEST_NEIGHBOURS = 3  # where a cluster has fewer nodes than that
+# Along a curve or a strip of many nodes, chance leaves gaps that only more neighbours can span.
+MOST_NEIGHBOURS = 18
+LONG = 256  # nodes a cluster
+THIN = 2.5  # dimensions
 TASK_ROWS = 4096  # enough to give each cell of the index a long run of rows
 
 
@@ -38,9 +43,15 @@ def draw_chart(
     total = count(points)
     if projection is not None:
         metric, points = projection, projection.encode(points)
-    index, positions = index_nodes(metric, points, NEIGHBOURS)
-    wanted = min(NEIGHBOURS, len(index), max(3, len(index) // n_clusters))
-    parts = (points[start : start + TASK_ROWS] for start in range(0, total, TASK_ROWS))
-    found = Neighbours.join(workers.map(lambda part: index.search(metric, part, wanted), parts))
+    index, positions = index_nodes(metric, points, MOST_NEIGHBOURS)
+
+    def search(wanted: int) -> Neighbours:
+        parts = (points[start : start + TASK_ROWS] for start in range(0, total, TASK_ROWS))
+        return Neighbours.join(workers.map(lambda part: index.search(metric, part, wanted), parts))
+
+    a_cluster = len(index) // n_clusters
+    found = search(min(NEIGHBOURS, len(index), max(FEWEST_NEIGHBOURS, a_cluster)))
+    if a_cluster >= LONG and local_dimension(found.distances) < THIN:
+        found = search(MOST_NEIGHBOURS)
     scales = hub_scales(found.distances[positions])
-    return Chart(projection, index, scales, wanted), positions, found
+    return Chart(projection, index, scales, found.nodes.shape[1]), positions, found

@@ -8,7 +8,7 @@ import numpy as np
 from medoidal._stored import stored
 from medoidal._types import Block, Indices, Matrix, Points, Vector, count, take
 from medoidal.distances import Metric
-from medoidal.estimators.chart import Chart
+from medoidal.estimators.chart import NEIGHBOURS, Chart
 from medoidal.estimators.compact import DEFAULT_SOFTNESS
 from medoidal.estimators.node_graph import NodeGraph
 from medoidal.estimators.node_index import Neighbours
@@ -64,7 +64,8 @@ class Connected(Rule):
         if self.sharpness == 1:
             return votes
         powers: Matrix = (votes / votes.max(axis=1, keepdims=True)) ** self.sharpness
-        return powers / powers.sum(axis=1, keepdims=True)
+        powers /= powers.sum(axis=1, keepdims=True)
+        return powers
 
     def _distances(self, metric: Metric, points: Points) -> Matrix:
         firsts = np.flatnonzero(np.diff(self.owners, prepend=-1))
@@ -73,12 +74,13 @@ class Connected(Rule):
 
 def connected_solution(nodes: NodeGraph, labels: Indices, softness: float) -> Solution | None:
     """The model for these labels of the nodes, or None if some cluster would have no row."""
-    job, chart, rows = nodes.job, nodes.chart, nodes.rows
+    job, rows = nodes.job, nodes.rows
+    chart = replace(nodes.chart, n_neighbours=min(nodes.chart.n_neighbours, NEIGHBOURS))
     homes = _homes(chart, labels, job.k, nodes.found)
     if len(np.unique(homes[homes >= 0])) < job.k:
         # A cluster of a node or two can be outvoted even there, but not if the nearest decides.
         chart = replace(chart, n_neighbours=1)
-        homes = _homes(chart, labels, job.k, chart.neighbours(job.metric, rows.points))
+        homes = _homes(chart, labels, job.k, nodes.found)
     most = int(np.clip(MEDOIDS_IN_ALL // job.k, *MEDOIDS_A_CLUSTER))
     members = [np.flatnonzero(homes == c)[: CANDIDATES_A_MEDOID * most] for c in range(job.k)]
     if not all(map(len, members)):
@@ -106,7 +108,7 @@ def _homes(chart: Chart, node_labels: Indices, k: int, found: Neighbours) -> Ind
     """The cluster that holds most of each row, or -1 where none has more than half."""
     homes = np.empty(len(found.nodes), np.int64)
     for strip in _strips(len(homes), k):
-        votes = _votes(chart, node_labels, k, found.take(strip))
+        votes = _votes(chart, node_labels, k, found.take(np.s_[strip, : chart.n_neighbours]))
         homes[strip] = np.where(votes.max(axis=1) > 0.5 + 1e-9, votes.argmax(axis=1), -1)
     return homes
 

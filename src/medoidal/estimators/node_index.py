@@ -2,7 +2,7 @@
 
 Some nodes are pivots, and each of the others lies in the cell of its nearest pivot. A row is
 compared with the pivots and with the cells of its nearest few. How many is measured on the data:
-two or three in a plane, a dozen among images. What a row finds depends on that row alone.
+three or four in a plane, a dozen among images. What a row finds depends on that row alone.
 """
 
 import math
@@ -22,6 +22,7 @@ from medoidal.distances.base import STRIP_PAIRS, Metric
 ALL_PIVOTS = 512  # among this few nodes, cells cost more than they save
 RECALL = 0.98  # the share of true neighbours that the probed cells should hold
 TRIAL_ROWS = 64  # searched in full to measure that
+FEWEST_PROBES = 3  # with two, a sliver of a third cell parts a curve
 MOST_PROBES = 16  # where even these fall short, the neighbours found are nearly as close
 UNFILLED = np.iinfo(np.int64).max
 
@@ -32,8 +33,8 @@ class Neighbours(NamedTuple):
     nodes: Indices
     distances: Matrix
 
-    def take(self, rows: slice) -> "Neighbours":
-        return Neighbours(self.nodes[rows], self.distances[rows])
+    def take(self, part: slice | tuple[slice, slice]) -> "Neighbours":
+        return Neighbours(self.nodes[part], self.distances[part])
 
     @staticmethod
     def join(parts: Iterable["Neighbours"]) -> "Neighbours":
@@ -106,7 +107,7 @@ def _probes_needed(metric: Metric, index: NodeIndex, wanted: int) -> int:
     ranks = to_pivots.argsort(kind="stable").argsort()
     cells = np.searchsorted(index.bounds, exact.nodes, side="right") - 1
     needed = np.sort(np.where(cells < 0, 0, np.take_along_axis(ranks, cells, axis=1)), axis=None)
-    return min(MOST_PROBES, max(2, 1 + int(needed[int(RECALL * len(needed))])))
+    return min(MOST_PROBES, max(FEWEST_PROBES, 1 + int(needed[int(RECALL * len(needed))])))
 
 
 def _offer(

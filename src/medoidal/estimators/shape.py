@@ -18,14 +18,14 @@ SHAPES = ("auto", "compact", "connected")
 COARSE_NODES = 2_048
 COARSE_NODES_A_CLUSTER = 20
 FEWEST_ROWS_A_CLUSTER = 10  # with fewer, a row's neighbours are its whole cluster and more
-DESCENTS = 2  # that improve a first cut, once it looks worth it
+DESCENTS = 2  # that improve a first cut: at once on the coarse graph, at the end on the fine one
 
 # Severed links are counted in typical nodes' worth. Even on blobs, a cut that dodges between the
 # rows severs half as much as a straight one, and chance gaps save a little more at each border.
 CONVINCING = 2.25
-DODGING = 2.5  # over the rows' dimension, added to the factor: dodging is easiest in a plane
+DODGING = 22.0  # over dimensions and neighbours, added to the factor: few of them make it easy
 PROMISING = 1.5  # on the coarse graph, where a valley among many dimensions is still blurred
-CHANCE_GAP = 1.5
+CHANCE_GAP = 2.0
 CLEAN = 0.25  # a finer graph has nothing to add to a cut that severs less
 CHEAP_BORDER = 2.0  # if k more borders cost no more each, the rows are clumps and not k shapes,
 FEWEST_BORDERS = 4  # but a few such can be found across any thin shape
@@ -58,6 +58,8 @@ def _check_worth_trying(job: Job) -> None:
         raise _StayCompact("There is only one cluster.")
     if len(job.sample) < FEWEST_ROWS_A_CLUSTER * job.k:
         raise _StayCompact(TOO_FEW)
+    if job.schema.width == 1 and isinstance(job.metric, ColumnMetric):
+        raise _StayCompact("A single column has no other shape.")
     if job.metric.costly:
         raise _StayCompact("A search for other shapes would take many more costly distances.")
     if isinstance(job.metric, ColumnMetric) and job.metric.terms.capped:
@@ -73,12 +75,16 @@ def _connected(job: Job, compact: Solution, softness: float, judged: bool) -> tu
         if len(nodes.free) < nodes.k:
             raise _StayCompact(TOO_FEW)
         factor = CONVINCING if sample is samples[-1] else PROMISING
-        cut, reason = _better_cut(nodes, factor) if judged else (nodes.cut(1 + DESCENTS), ASKED)
+        if judged:
+            cut, reason = _better_cut(nodes, factor, sample is coarse)
+        else:
+            cut, reason = nodes.cut(1 + DESCENTS if sample is coarse else 1), ASKED
         severed = measure_cut(nodes.graph, cut.labels).severed
         if severed <= CLEAN:
             break
-    if severed > CLEAN and job.feed is not None and not (job.complete or job.metric.costly):
-        nodes = nodes.with_more_rows()
+    if sample is not coarse and severed > 0:
+        if severed > CLEAN and job.feed is not None and not job.complete:
+            nodes = nodes.with_more_rows()
         cut = nodes.cut(DESCENTS, cut)
     solution = connected_solution(nodes, nodes.node_labels(cut), softness)
     if solution is None:
@@ -86,7 +92,7 @@ def _connected(job: Job, compact: Solution, softness: float, judged: bool) -> tu
     return replace(solution, attributes={**compact.attributes, "objective_": cut.cost}), reason
 
 
-def _better_cut(nodes: NodeGraph, least: float) -> tuple[Cut, str]:
+def _better_cut(nodes: NodeGraph, least: float, coarse: bool) -> tuple[Cut, str]:
     """The graph's cut, if it beats the compact one by this factor in cost and in links."""
     k, graph = nodes.k, nodes.graph
     compact = measure_cut(graph, nodes.compact_labels[nodes.free])
@@ -97,9 +103,9 @@ def _better_cut(nodes: NodeGraph, least: float) -> tuple[Cut, str]:
     if groups > k:
         raise _StayCompact(CLUMPS)
 
-    factor = least + DODGING / local_dimension(nodes.found.distances)
+    factor = least + DODGING / local_dimension(nodes.found.distances) / nodes.chart.n_neighbours
     cut = nodes.cut(1)
-    if groups < k and compact.cost >= CONVINCING * cut.cost:
+    if coarse and groups < k and compact.cost >= CONVINCING * cut.cost:
         cut = nodes.cut(DESCENTS, cut)
     own = measure_cut(graph, cut.labels)
     # Spending a cluster on any small clump saves a border, so that earns no credit.

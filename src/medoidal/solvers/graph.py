@@ -45,9 +45,8 @@ def hub_scales(distances: Matrix) -> Vector:
     In many dimensions a node in a dense spot is near to everything, and would join clusters that
     have little in common. Scaling by the root of its radius undoes that (Jégou et al., 2010).
     """
-    radii = distances.mean(axis=1, dtype=np.float64)
-    typical = _typical(radii)
-    return np.sqrt(typical / np.maximum(radii, typical / DENSEST)).astype(np.float32)
+    scales: Vector = np.sqrt(_densities(distances)).astype(np.float32)
+    return scales
 
 
 def share_rows(nodes: Indices, distances: Matrix, scales: Vector) -> Matrix:
@@ -67,10 +66,8 @@ def link_nodes(
     its distance to its neighbours. A cut through a dense region thus costs more than one through
     a valley, even where both sever as many rows.
     """
-    radii = distances.mean(axis=1, dtype=np.float64)
-    typical = _typical(radii)
     weights = weights / weights.mean()
-    strengths = np.sqrt(weights * typical / np.maximum(radii, typical / DENSEST))
+    strengths = np.sqrt(weights * _densities(distances))
     starts = np.arange(0, nodes.size + 1, nodes.shape[1], dtype=np.int32)
     entries = (shares * strengths[:, None]).ravel(), nodes.ravel(), starts
     rows = sparse.csr_array(entries, shape=(len(nodes), size))
@@ -152,6 +149,14 @@ def bridge_components(
     weights = np.full(len(needed), _typical(links.sum(axis=1)))
     bridges = sparse.csr_array((weights, tuple(np.array(needed).T)), shape=links.shape)
     return links + bridges + bridges.T
+
+
+def _densities(distances: Matrix) -> Vector:
+    """How many times nearer its neighbours each row is than a typical one."""
+    radii = distances.mean(axis=1, dtype=np.float64)
+    typical = _typical(radii)
+    densities: Vector = typical / np.maximum(radii, typical / DENSEST)
+    return densities
 
 
 def _least_mass(masses: Vector, n_clusters: int) -> float:

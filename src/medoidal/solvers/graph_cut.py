@@ -19,7 +19,8 @@ from medoidal._types import Indices, Vector
 from medoidal.solvers.graph import Graph
 
 PIECES_PER_CLUSTER = 24  # of the smallest graph,
-TRIES = 3  # which is solved this many times over
+MOST_TRIES = 3  # which is solved up to this many times over,
+NODES_A_TRY = 256  # so that a small input stays quick
 STALLED = 0.9  # a level that keeps more than this share of its nodes is the last
 MERGED_SHARE = 1 / 3  # of the surplus pieces at a time; the rest wait to see the outcome
 SWEEPS = 8  # the most rounds of single moves at one level
@@ -48,8 +49,9 @@ def cut_graph(
     The graph needs at least ``n_clusters`` nodes and at most that many components. Each of the
     ``descents`` starts afresh, and is crossed with the best so far.
     """
-    search = _Search(n_clusters, rng)
-    unfenced = np.zeros(len(graph.masses), np.int64)
+    size = len(graph.masses)
+    search = _Search(n_clusters, min(MOST_TRIES, max(1, size // NODES_A_TRY)), rng)
+    unfenced = np.zeros(size, np.int64)
     best = None if known is None else search.refine(graph, known)
     for _ in range(descents):
         fresh = search.descend(graph, unfenced, None)
@@ -77,6 +79,7 @@ def _cheapest(cuts: list[Cut]) -> Cut:
 
 class _Search(NamedTuple):
     n_clusters: int
+    tries: int
     rng: np.random.Generator
 
     def descend(self, graph: Graph, fences: Indices, known: Indices | None) -> Cut:
@@ -89,7 +92,7 @@ class _Search(NamedTuple):
                 inherited = None if known is None else known[hosts]
                 coarse = self.descend(_contract(graph, groups), fences[hosts], inherited)
                 return self.refine(graph, coarse.labels[groups])
-        cuts = [self.merge_down(graph) for _ in range(TRIES)]
+        cuts = [self.merge_down(graph) for _ in range(self.tries)]
         return _cheapest(cuts if known is None else [self.refine(graph, known), *cuts])
 
     def merge_down(self, graph: Graph) -> Cut:

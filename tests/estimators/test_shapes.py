@@ -1,0 +1,253 @@
+"""Connected clusters, and the choice between them and compact ones."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.datasets import make_circles, make_moons
+from sklearn.utils.estimator_checks import check_clustering
+
+from medoidal import IMMFC, load
+from medoidal.evaluation import accuracy
+from tests.samples import blobs
+
+
+def moons(rows=400, noise=0.06):
+    return make_moons(rows, noise=noise, random_state=0)
+
+
+def rings(rows=400, noise=0.05):
+    return make_circles(rows, noise=noise, factor=0.5, random_state=0)
+
+
+def wide_rings(rows):
+    X, truth = rings(rows)
+    rng = np.random.default_rng(0)
+    return X @ rng.normal(size=(2, 120)) + rng.normal(0, 0.1, (rows, 120)), truth
+
+
+def fit(X, k=2, shape="connected", **parameters):
+    return IMMFC(k, shape=shape, **{"random_state": 0, **parameters}).fit(X)
+
+
+def assert_sound(model, X, k):
+    """What always holds."""
+    memberships = model.predict_proba(X)
+    np.testing.assert_allclose(memberships.sum(axis=1), 1)
+    assert 0 <= memberships.min() <= memberships.max() <= 1
+    np.testing.assert_array_equal(memberships.argmax(axis=1), model.labels_)
+    np.testing.assert_array_equal(model.labels_[model.medoid_indices_], np.arange(k))
+    assert np.isfinite(model.transform(X)).all()
+    for cluster, exemplars in enumerate(model.exemplars_):
+        assert (model.labels_[exemplars.rows] == cluster).all()
+        assert exemplars.weights.sum() == pytest.approx(1)
+        assert exemplars.weights[0] == exemplars.weights.max()
+
+
+@pytest.mark.parametrize("rows", [400, 30_000])
+@pytest.mark.parametrize("shapes", [moons, rings, wide_rings])
+def test_the_default_finds_moons_and_rings(shapes, rows):
+    X, truth = shapes(rows)
+    model = IMMFC(2, random_state=0).fit(X)
+    assert model.shape_ == "connected"
+    assert "fewer links" in model.shape_reason_
+    assert accuracy(truth, model.labels_) > 0.99
+    assert_sound(model, X, 2)
+    np.testing.assert_array_equal(model.predict_proba(X[7:8]), model.predict_proba(X[:99])[7:8])
+    np.testing.assert_array_equal(model.transform(X[7:8]), model.transform(X[:99])[7:8])
+
+
+def test_chance_gaps_do_not_break_long_thin_shapes():
+    for seed in range(6):
+        X, truth = make_moons(6_000, noise=0.005, random_state=seed)
+        assert accuracy(truth, fit(X, shape="auto", random_state=seed).labels_) == 1
+
+
+def test_compact_is_kept_when_asked_for():
+    X, truth = moons()
+    model = fit(X, shape="compact")
+    assert (model.shape_, model.shape_reason_) == ("compact", "It was asked for.")
+    assert accuracy(truth, model.labels_) < 0.85
+
+
+def test_an_unknown_shape_is_refused():
+    with pytest.raises(ValueError, match="shape must be one of 'auto', 'compact', 'connected'"):
+        fit(moons()[0], shape="round")
+
+
+def test_touching_shapes_give_one_result_on_any_engine_and_in_any_order():
+    X, truth = moons(24_000, noise=0.14)
+    one = fit(X, n_jobs=1)
+    with ThreadPoolExecutor(3) as executor:
+        other = fit(X, n_jobs=4, executor=executor)
+    np.testing.assert_array_equal(one.labels_, other.labels_)
+    assert accuracy(truth, one.labels_) > 0.98
+    assert accuracy(np.sort(truth), fit(X[np.argsort(truth)]).labels_) > 0.98
+
+
+WITHOUT_SHAPE = {
+    "overlapping": lambda rng: (blobs(1_200, 9, 2, gap=3, seed=rng)[0], 9),
+    "two overlapping": lambda rng: (blobs(600, 2, 2, gap=2.5, seed=rng)[0], 2),
+    "too many clusters": lambda rng: (blobs(600, 3, 2, seed=rng)[0], 5),
+    "too few clusters": lambda rng: (blobs(600, 9, 3, seed=rng)[0], 4),
+    "wide": lambda rng: (blobs(500, 4, 80, seed=rng)[0], 4),
+    "one blob": lambda rng: (rng.normal(size=(800, 2)), 3),
+    "uniform": lambda rng: (rng.uniform(size=(800, 3)), 4),
+    "one column": lambda rng: (rng.normal(size=(500, 1)), 3),
+    "a line": lambda rng: (rng.normal(size=(900, 1)) * [1, 2], 3),
+    "a lattice": lambda rng: (rng.integers(12, size=(900, 2)), 4),
+    "clumps": lambda rng: (rng.normal(size=(60, 5)).repeat(12, 0) + rng.random((720, 5)) / 99, 5),
+}
+
+
+@pytest.mark.parametrize("kind", WITHOUT_SHAPE)
+def test_auto_stays_compact_where_rows_have_no_other_shape(kind):
+    for seed in range(4):
+        X, k = WITHOUT_SHAPE[kind](np.random.default_rng(seed))
+        model = fit(X, k, "auto")
+        assert model.shape_ == "compact"
+    np.testing.assert_array_equal(model.transform(X), fit(X, k, "compact").transform(X))
+
+
+def test_categories_are_not_taken_for_shapes():
+    X, _ = blobs(300, width=2, gap=5)
+    table = pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "c": list("abc") * 100})
+    assert fit(table, 3, "auto").shape_reason_.startswith("Categories")
+    assert_sound(fit(table, 3), table, 3)
+
+
+def test_auto_makes_no_more_calls_of_a_costly_distance():
+    X, calls = moons(60)[0], []
+
+    def distance(a, b):
+        calls.append(None)
+        return float(np.hypot(*(a - b)))
+
+    fit(X, shape="compact", metric=distance)
+    compact = len(calls)
+    assert "costly" in fit(X, shape="auto", metric=distance).shape_reason_
+    assert len(calls) == 2 * compact
+
+
+@pytest.mark.parametrize("shape", ["auto", "connected"])
+@pytest.mark.parametrize(("rows", "far"), [(600, 1), (600, 12), (40_000, 8)])
+def test_a_tiny_far_group_stays_a_cluster_beside_moons(shape, rows, far):
+    X, truth = moons(rows)
+    X[:far], truth[:far] = X[:far] / 10 + 1e4, 2
+    model = fit(X, 3, shape)
+    assert model.shape_ == "connected"
+    assert np.flatnonzero(model.labels_ == model.labels_[0]).tolist() == list(range(far))
+    assert accuracy(truth, model.labels_) > 0.99
+
+
+def test_a_few_stray_rows_do_not_take_a_cluster():
+    X, truth = moons(2_000, noise=0.1)
+    X[:12] = X[:12] / 100 + (-1.8, 0)
+    assert accuracy(truth[12:], fit(X).labels_[12:]) > 0.99
+
+
+def test_the_leader_is_central_and_the_exemplars_cover_the_shape():
+    X, _ = moons(1_000)
+    model = fit(X)
+    for cluster, exemplars in enumerate(model.exemplars_):
+        own = X[model.labels_ == cluster]
+        assert cdist(exemplars.objects[:1], own).mean() < 1.02 * cdist(own, own).mean(axis=1).min()
+        nearest = cdist(X, exemplars.objects).min(axis=1)
+        np.testing.assert_allclose(model.transform(X)[:, cluster], nearest, atol=1e-5)
+        assert nearest[model.labels_ == cluster].max() < 0.35
+
+
+def test_softness_changes_memberships_more_than_labels():
+    X, _ = moons(1_000, noise=0.17)
+    hard, usual, soft = (fit(X, softness=softness) for softness in (0.1, 0.5, 5))
+    doubts = [1 - model.predict_proba(X).max(axis=1).mean() for model in (hard, usual, soft)]
+    assert doubts[0] < doubts[1] < doubts[2]
+    assert accuracy(hard.labels_, soft.labels_) > 0.99
+
+
+@pytest.mark.parametrize("metric", ["manhattan", "sqeuclidean", "chebyshev", "haversine"])
+def test_other_metrics_find_moons(metric):
+    X, truth = moons(800)
+    assert accuracy(truth, fit(X, metric=metric).labels_) > 0.99
+
+
+def test_sparse_precomputed_and_callable_distances_find_moons():
+    X, truth = moons(600)
+    assert accuracy(truth, fit(sparse.csr_array(X)).labels_) == 1
+    model = fit(cdist(X, X), metric="precomputed")
+    assert accuracy(truth, model.labels_) == 1
+    np.testing.assert_array_equal(model.predict(cdist(X[:7], X)), model.labels_[:7])
+    called = fit(X[:150], metric=lambda a, b: abs(a[0] - b[0]) + abs(a[1] - b[1]))
+    assert accuracy(truth[:150], called.labels_) == 1
+
+
+def test_chains_of_strings_are_followed():
+    chains = [a * step + b * (40 - step) + "-" * 9 for a, b in ("ab", "cd") for step in range(41)]
+    model = fit(chains)
+    assert accuracy(np.arange(82) // 41, model.labels_) == 1
+    assert_sound(model, chains, 2)
+
+
+def test_rows_with_gaps_or_no_weight_are_labelled_but_empty_ones_are_not():
+    X, truth = moons(800)
+    X = np.column_stack([X, np.random.default_rng(0).normal(0, 0.02, 800)])
+    X[::5, 2], X[3] = np.nan, np.nan
+    # A weightless bridge between the moons must not join them.
+    bridge = np.linspace((0, 1, 0), (1, -0.5, 0), 300)
+    model = IMMFC(2, random_state=0).fit(
+        np.vstack([X, bridge]), sample_weight=np.arange(1100) < 800
+    )
+    assert np.flatnonzero(model.labels_ < 0).tolist() == [3]
+    assert accuracy(np.delete(truth, 3), np.delete(model.labels_[:800], 3)) == 1
+
+
+def test_units_and_offsets_do_not_change_the_partition():
+    X, _ = moons(noise=0.1)
+    for changed in (X * 1e-6, X * 1e6, X * 1e-30, X + 1e9):
+        assert accuracy(fit(X).labels_, fit(changed).labels_) == 1
+
+
+@pytest.mark.parametrize(("rows", "k"), [(1, 1), (2, 2), (10, 2), (10, 9), (30, 12), (900, 150)])
+def test_every_cluster_has_its_leader_however_few_the_rows(rows, k):
+    for seed in range(3):
+        X = np.random.default_rng(seed).normal(size=(rows, 3))
+        model = fit(X, k, random_state=seed)
+        assert model.shape_ == "connected"
+        assert_sound(model, X, k)
+
+
+def test_every_cluster_has_members_among_few_distinct_rows():
+    for seed in range(10):
+        X = np.random.default_rng(seed).integers(2, size=(300, 3))
+        assert_sound(fit(X, 6, random_state=seed), X, 6)
+
+
+def test_scikit_learn_accepts_connected_clusters():
+    check_clustering("IMMFC", IMMFC(2, shape="connected"))
+
+
+def test_updates_keep_cluster_numbers_and_batch_sizes_do_not_matter():
+    X, truth = rings(6_000)
+    watched, plain = IMMFC(2, random_state=0), IMMFC(2, random_state=0)
+    first = watched.partial_fit(X[:1_000]).predict(X)
+    for batch in np.array_split(X[1_000:], 5):
+        assert (watched.partial_fit(batch).predict(X) == first).mean() > 0.99
+        assert (watched.predict(watched.cluster_centers_) == [0, 1]).all()
+        assert not np.diagonal(watched.transform(watched.cluster_centers_)).any()
+    assert accuracy(plain.partial_fit(X).predict(X), watched.predict(X)) == 1
+    assert accuracy(truth, watched.predict(X)) > 0.99
+
+
+@pytest.mark.parametrize("shapes", [moons, wide_rings])
+def test_a_loaded_model_answers_alike(shapes, tmp_path):
+    X, _ = shapes(900)
+    model = fit(X)
+    model.save(tmp_path / "model", predict_only=True)
+    for copy in (load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        assert copy.shape_ == "connected"
+        np.testing.assert_array_equal(copy.predict_proba(X), model.predict_proba(X))
+        np.testing.assert_array_equal(copy.transform(X), model.transform(X))
