@@ -33,7 +33,7 @@ _MODULES = {
     "load": "estimators.storage",
     "read": "data",
 }
-_SUBMODULES = ("evaluation", "plot")
+_SUBMODULES = ("evaluation", "plot", "report")
 __all__ = sorted(_MODULES)
 
 

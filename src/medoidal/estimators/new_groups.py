@@ -76,7 +76,8 @@ def find_groups(state: State, feed: Feed, reject: object) -> tuple[Block, ...]:
 def _draw(feed: Feed, gate: Gate, seed: int) -> tuple[Block, Vector]:
     """A weighted sample of the batch with its scores, by priority (Duffield et al., 2007)."""
     size = COSTLY_DRAWN_ROWS if feed.metric.costly else DRAWN_ROWS
-    blocks, scores = [], np.empty(0)
+    blocks: list[Block] = []
+    scores = np.empty(0)
     for block, more in feed.scan(partial(_scored, feed.metric, gate, size + 1, seed), "Looking"):
         joined = Block.join([*blocks, block])
         block, scores = _foremost(joined, np.append(scores, more), size + 1, seed)
@@ -89,7 +90,7 @@ def _draw(feed: Feed, gate: Gate, seed: int) -> tuple[Block, Vector]:
 
 
 def _favour(scores: Vector) -> Vector:
-    return np.clip(scores, *FAVOURED_SCORES) ** FAVOUR
+    return np.asarray(np.clip(scores, *FAVOURED_SCORES) ** FAVOUR)
 
 
 def _scored(metric: Metric, gate: Gate, size: int, seed: int, block: Block) -> tuple[Block, Vector]:

@@ -18,7 +18,10 @@ from medoidal.estimators.state import State
 ROWS_A_LANDMARK = 4
 PANEL_ROWS = 4_096
 COSTLY_PANEL_ROWS = 1_024
-COMPANIONS = 8  # a landmark is isolated unless this many other rows are near it
+# A landmark's isolation is its distance to the second nearest judge. A handful of stray rows keep
+# each other company, though, so it is at least a share of the distance to the eighth.
+COMPANIONS = 2
+GROUP, GROUP_DISCOUNT = 8, 0.5
 
 
 def reject_quantile(reject: Any) -> float | None:
@@ -64,12 +67,11 @@ def _measure(solution: Solution, panel: Panel, workers: Workers) -> Reach:
     nearest, gaps = matrix.argmin(axis=0), matrix.min(axis=0)
     # A small cluster cannot give its landmarks as many companions.
     fellows = np.bincount(panel.labels[judges], minlength=solution.k)[owners]
-    ranks = np.clip(fellows // 2, 1, min(COMPANIONS, len(judges))) - 1
+    ranks = np.clip(fellows // 2, 1, min(GROUP, len(judges))) - 1
     closest = np.sort(np.partition(matrix, ranks.max(), axis=1)[:, : ranks.max() + 1], axis=1)
-    isolation = closest[np.arange(len(ranks)), ranks].astype(np.float64)
-    # For an ordinary row, the two parts of its remoteness should be about equal.
-    typical, lonely = (np.quantile(values, 0.75) for values in (gaps, isolation))
-    isolation *= min(1.0, typical / lonely) if typical > 0 and lonely > 0 else 1.0
+    lines = np.arange(len(ranks))
+    near, far = closest[lines, ranks.clip(max=COMPANIONS - 1)], closest[lines, ranks]
+    isolation = np.maximum(near, GROUP_DISCOUNT * far, dtype=np.float64)
 
     leaders = take(solution.prototypes.points, solution.leaders)
     cores = solution.rule.assign(metric, leaders)[1].astype(np.float64)

@@ -44,7 +44,7 @@ def draw_panel(state: State, size: int, workers: Workers) -> Panel:
         )
         sources = [_labelled(solution, wider, state.metric), *_beyond_sample(state, workers)]
         kept = panel.take(np.flatnonzero(~short[panel.labels]))
-        panel = _joined([kept, *(_all_known(sources, at) for at in np.flatnonzero(short))])
+        panel = _joined([kept, *(_all_known(sources, at) for at in np.flatnonzero(short).tolist())])
     assert state.stream is not None
     rows = panel.rows.weights * (state.stream.sampler.rows / state.stream.sampler.weight)
     panel = panel._replace(rows=replace(panel.rows, weights=rows))

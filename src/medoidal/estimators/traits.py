@@ -34,7 +34,7 @@ class Trait:
 
     For a number or a date, ``relation`` is "high", "low" or "middling", and ``inside`` and
     ``outside`` are medians (or means, where the medians are equal). Otherwise it is "is",
-    "missing" or "contains", and they are shares of the rows.
+    "missing", "present" (in sparse data) or "contains", and they are shares of the rows.
     """
 
     name: str  # of the column, or the n-gram itself
@@ -51,7 +51,8 @@ class Trait:
         if self.relation in ("high", "low"):
             dated = {"high": "late", "low": "early"} if isinstance(self.inside, str) else {}
             relation = dated.get(self.relation, self.relation)
-            return f"{relation} {name} ({shown(self.inside, self.outside)} vs {shown(self.outside, self.inside)})"
+            inside, outside = shown(self.inside, self.outside), shown(self.outside, self.inside)
+            return f"{relation} {name} ({inside} vs {outside})"
         what = {
             "is": f"{name} is {clipped(str(self.value), LONGEST_NAME)}",
             "missing": f"{name} is missing",
@@ -105,11 +106,13 @@ def _traits(contrast: "_Contrast", panel: Panel, schema: Schema, metric: Metric)
     elif metric.name == "dtw":
         yield from contrast.numbers(*_series_measures(points, metric.unit))
     elif schema.kind == "sparse":
-        yield from contrast.marks(objects, lambda at, _: (_name(schema, at), "present", None))
+        yield from contrast.marks(
+            objects, lambda at, _: (column_title(schema, at), "present", None)
+        )
     elif schema.kind == "table":
         yield from _table_traits(contrast, objects, schema)
     elif schema.kind == "numbers" and metric.name != "precomputed":
-        names = [_name(schema, at) for at in range(schema.width)]
+        names = [column_title(schema, at) for at in range(schema.width)]
         flags = [at for at, column in enumerate(schema.columns) if column.type == "boolean"]
         if flags:
             cells = [[None if x != x else bool(x) for x in objects[:, at]] for at in flags]
@@ -118,7 +121,7 @@ def _traits(contrast: "_Contrast", panel: Panel, schema: Schema, metric: Metric)
         yield from contrast.numbers(objects, names)
 
 
-def _name(schema: Schema, position: int) -> str:
+def column_title(schema: Schema, position: int) -> str:
     name = schema.column_name(position)
     return f"column {name}" if name.isdigit() else name
 
@@ -129,9 +132,9 @@ def _table_traits(contrast: "_Contrast", table: Objects, schema: Schema) -> Foun
         columns = [table[at].cast("int64") if unit != 1 else table[at] for at in places]
         if places:
             values = np.column_stack([arrow.to_numpy(column) for column in columns]) / unit
-            yield from contrast.numbers(values, [_name(schema, at) for at in places], write)
+            yield from contrast.numbers(values, [column_title(schema, at) for at in places], write)
     places = [at for at, of in enumerate(schema.columns) if of.type not in ("number", "date")]
-    names = [_name(schema, at) for at in places]
+    names = [column_title(schema, at) for at in places]
     yield from _category_traits(contrast, names, [table[at].to_pylist() for at in places])
 
 
@@ -191,7 +194,7 @@ class _Contrast:
         return self.marks(marked, lambda at, _: marks[at])
 
     def marks(self, marked: Any, name: Callable[[int, int], tuple[str, str, Any]]) -> Found:
-        """The columns of a CSR array that are not zero. ``name`` gets one, and a row that has it."""
+        """The columns of a CSR array that are not zero. ``name`` gets one and a row with it."""
         used, columns = np.unique(marked.indices, return_inverse=True)
         layout = ((marked.data != 0).astype(np.float64), columns, marked.indptr)
         sums = self.summing @ sparse.csr_array(layout, shape=(marked.shape[0], len(used) + 1))

@@ -5,7 +5,7 @@
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -38,7 +38,7 @@ class Structure(NamedTuple):
     silhouettes: Vector  # of each cluster
     stabilities: Vector
 
-    def of_cluster(self, cluster: int) -> dict[str, float]:
+    def of_cluster(self, cluster: int) -> dict[str, Any]:
         figures = {"silhouette": self.silhouettes[cluster], "stability": self.stabilities[cluster]}
         return {name: float(figure) for name, figure in figures.items() if figure == figure}
 

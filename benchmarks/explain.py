@@ -1,0 +1,93 @@
+"""Choosing k, rejecting and growing, and the cost of a description and a report."""
+
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import medoidal
+from benchmarks import datasets
+from benchmarks.harness import heading, row, run_cases
+
+KNOWN_K = ("s1", "s2", "s3", "s4", "a3", "d31", "unbalance", "aggregation", "birch1", "mnist")
+HELD_BACK = 0.2  # of the known families' reports
+
+
+def _choices(X, seeds):
+    choices = [medoidal.choose_k(X, random_state=seed) for seed in range(seeds)]
+    return ", ".join(str(c.n_clusters) if c.has_clusters else "none" for c in choices)
+
+
+def choosing(options):
+    heading("The k chosen with the default range", "data", "classes", "k, for each seed")
+    for name in KNOWN_K:
+        X, y = datasets.numbers(options.data, name)
+        row(name, len(set(y)), _choices(X, options.seeds))
+    penguins = medoidal.read(options.data / "penguins.csv", label="label")
+    row("penguins", 3, _choices(penguins, options.seeds))
+    rng = np.random.default_rng(0)
+    for width in (2, 20):
+        row(f"uniform, 10,000 x {width}", 1, _choices(rng.random((10_000, width)), options.seeds))
+        gaussian = rng.normal(size=(10_000, width))
+        row(f"one Gaussian, 10,000 x {width}", 1, _choices(gaussian, options.seeds))
+
+
+def _seconds(work, repeats):
+    work()  # compiles and imports
+    start = time.perf_counter()
+    for _ in range(repeats):
+        work()
+    return (time.perf_counter() - start) / repeats
+
+
+def costs(options):
+    heading("Seconds", "data", "fit", "choose_k", "describe")
+    for name, k in (("covtype", 7), ("mnist", 10)):
+        X, model = datasets.numbers(options.data, name)[0], medoidal.IMMFC(k, random_state=0)
+        steps = (lambda X=X, m=model: m.fit(X), lambda X=X: medoidal.choose_k(X), model.describe)
+        row(name, *(f"{_seconds(step, options.seeds):.2f}" for step in steps))
+
+
+def malware(options):
+    texts, families = datasets.texts(options.data, "malware24")
+    texts, names = np.array(texts, object), np.unique(families)
+    unseen = np.random.default_rng(0).random(len(texts)) < HELD_BACK
+    heading(
+        "Each Malware24 family left out in turn",
+        *("family", "rejected", "known rejected", "new clusters", "in them", "known keep numbers"),
+    )
+    figures = []
+    for name in names:
+        new = families == name
+        model = medoidal.IMMFC(len(names) - 1, reject=True, random_state=0, compute_labels=False)
+        model.fit(list(texts[~new & ~unseen]))
+        arrivals, is_new = list(texts[new | unseen]), new[new | unseen]
+        rejected = model.predict(arrivals) < 0
+        before = model.set_params(reject=False).predict(arrivals)
+        after = model.partial_fit(arrivals, grow=True).predict(arrivals)
+        placed = after[is_new] >= len(names) - 1
+        shares = [np.mean(of) for of in (rejected[is_new], rejected[~is_new], placed)]
+        kept = np.mean((before == after)[~is_new])
+        figures.append([*shares[:2], model.n_clusters_ - len(names) + 1, shares[2], kept])
+        row(name, *(f"{figure:.3g}" for figure in figures[-1]))
+    row("mean", *(f"{figure:.3g}" for figure in np.mean(figures, axis=0)))
+
+
+def report(_):
+    heading("A report on a million rows of 10 numbers", "k", "seconds, with imports", "MB")
+    rng = np.random.default_rng(0)
+    for k in (100, 10):
+        X = 8 * rng.normal(size=(k, 10))[rng.integers(k, size=1_000_000)]
+        model = medoidal.IMMFC(k, random_state=0).fit(X + rng.normal(size=X.shape))
+        with tempfile.TemporaryDirectory() as folder:
+            path, start = Path(folder) / "report.html", time.perf_counter()
+            medoidal.report.write_report(path, model)
+            row(k, f"{time.perf_counter() - start:.1f}", f"{path.stat().st_size / 1e6:.2f}")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    cases = {"choosing": choosing, "costs": costs, "malware": malware, "report": report}
+    run_cases(__doc__, cases)

@@ -1,0 +1,223 @@
+"""Gathering what the page shows. The template escapes every value."""
+
+import io
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from medoidal import __version__, plot
+from medoidal._files import whole_file
+from medoidal._parallel import one_blas_thread
+from medoidal._types import Schema
+from medoidal.estimators import standouts
+from medoidal.estimators.describe import Cluster, Description, records
+from medoidal.estimators.panel import is_complete
+from medoidal.estimators.standouts import Standouts
+from medoidal.estimators.state import State
+from medoidal.estimators.traits import clipped, column_title, shown
+from medoidal.streaming.feed import Feed
+
+try:
+    import jinja2
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+except ImportError as error:
+    raise ImportError(plot.INSTALL) from error
+
+from medoidal.report.rows import CELL_LENGTH, Style, cell, data_uri
+
+MOST_CARDS = 200  # the largest clusters
+MOST_STANDOUTS = 10
+SURE = 0.75  # a row of this certainty is not between clusters
+MOST_WEIGHTS = 15
+MOST_NAMES = 30
+PLURALS = {
+    "number": "Numbers",
+    "category": "Categories",
+    "ordered": "Ordered categories",
+    "boolean": "Yes or no",
+    "date": "Dates",
+}
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    model: Any,
+    description: Description | None = None,
+    summary: Mapping[str, Any] | None = None,
+    rows: Any = None,
+    *,
+    distances: Any = None,
+) -> None:
+    """Write one HTML page that explains a fitted model, and opens offline.
+
+    Parameters
+    ----------
+    path : path
+    model : a fitted estimator
+    description : Description, optional
+        The result of ``model.describe()``, if it is at hand.
+    summary : dict, optional
+        The command's JSON summary, or any of its keys, such as ``files`` and ``scores``.
+    rows : optional
+        Data, as ``predict`` takes it, in which to look for outliers and uncertain rows. That costs
+        a pass. By default they are looked for among the rows that the model holds.
+    distances : array, optional
+        The matrix of a fit with ``metric="precomputed"``.
+    """
+    state, summary = model._with_distances(distances), summary or {}
+    if model.metric_ == "precomputed" and (distances is None or rows is not None):
+        raise ValueError(
+            "A report on a precomputed fit needs its matrix as distances, and no rows."
+        )
+    description = description or model.describe(distances=distances)
+    largest = sorted(description.clusters, key=lambda cluster: -cluster.size)[:MOST_CARDS]
+    clusters = sorted(largest, key=lambda cluster: cluster.cluster)
+    style = Style.of(state.schema, model.metric_, [e for c in clusters for e in c.exemplars])
+    choice, names = description.k_choice, [Path(file).name for file in summary.get("files", ())]
+    page = _template().render(
+        title=_listed(names[:1], summary.get("n_files", len(names))),
+        version=__version__,
+        n_rows=summary.get("rows", state.n_rows),
+        description=description,
+        notes=list(dict.fromkeys([*description.notes, *summary.get("notes", ())])),
+        facts=[(name, text) for name, text in _facts(model, state, summary) if text],
+        scores=[_score(*pair) for pair in summary.get("scores", {}).items()],
+        label=summary.get("label"),
+        map=_figure(lambda ax: plot.cluster_map(model, ax, distances=distances), 5.6, 4.8),
+        curve=choice and _figure(lambda ax: plot.k_curve(choice, ax), 5.2, 2.9),
+        weights=_weights(model, state.schema),
+        medoids=hasattr(model, "medoid_indices_"),
+        fuzzy=hasattr(model, "predict_proba"),
+        cards=[_card(cluster, state.schema, style) for cluster in clusters],
+        style=style,
+        width=state.schema.width,
+        **_standouts(model, state, rows, style),
+    )
+    with whole_file(path) as stream:
+        stream.write(page.encode(errors="replace"))
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {
+        "colour": plot.colour,
+        "count": "{:,}".format,
+        "percent": lambda share: "<1%" if 0 < share < 0.005 else f"{share:.0%}",
+        "figure": lambda value: "" if value is None else shown(value),
+        "fixed": lambda value: "" if value is None else f"{value:.2f}",
+    }
+    return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+
+
+def _figure(draw: Callable[[Any], Any], width: float, height: float) -> str:
+    # A fixed salt and no date make the same model give the same page.
+    with rc_context({"svg.hashsalt": "medoidal", "svg.fonttype": "path", "text.usetex": False}):
+        figure, stream = Figure((width, height), layout="constrained"), io.BytesIO()
+        draw(figure.subplots())
+        figure.savefig(stream, format="svg", metadata={"Date": None})
+    return data_uri("image/svg+xml", stream.getvalue())
+
+
+def _listed(names: list[str], total: int | None = None) -> str:
+    listed = [clipped(name, CELL_LENGTH) for name in names[:MOST_NAMES]]
+    more = (total or len(names)) - len(listed)
+    return ", ".join(listed) + f" and {more:,} more" * (more > 0)
+
+
+def _facts(model: Any, state: State, summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """What was read and done."""
+    schema, solution = state.schema, state.solution
+    assert solution is not None
+    yield "Files", _listed(summary.get("files", [])[:3], summary.get("n_files"))
+    counts = [f"{summary.get('rows', state.n_rows):,}"]
+    for key, meaning in (("empty", "with no values"), ("rejected", "rejected")):
+        counts += [f"{summary[key]:,} {meaning}"] if summary.get(key) else []
+    yield "Rows", "; ".join(counts)
+    if summary.get("command") in ("predict", "update"):
+        yield "Model", f"has seen {state.n_rows:,} rows, which its exemplars and the map are from"
+    if schema.kind in ("text", "series", "objects"):
+        yield f"Used as {schema.kind}", _listed([column.name for column in schema.columns])
+    elif not schema.columns and model.metric_ != "precomputed":
+        yield "Numbers", f"{schema.width:,} columns"
+    else:
+        for kind, plural in PLURALS.items():
+            yield plural, _listed([column.name for column in schema.columns if column.type == kind])
+    roles = {name: role for name, role in ((schema.id, "id"), (schema.label, "label")) if name}
+    left_out = roles | summary.get("left_out", schema.left_out)
+    yield "Left out", _listed([f"{name} ({why})" for name, why in left_out.items()])
+    yield "Method", type(model).__name__
+    settings = [f"{key}: {_setting(value)}" for key, value in solution.metric.settings().items()]
+    yield "Distance", "; ".join([model.metric_, *settings])
+    yield "Shape", solution.attributes.get("shape_reason_", "")
+    grown = [str(change["cluster"]) for change in summary.get("changes", ()) if change["grown"]]
+    yield "New clusters", _listed(grown)
+
+
+def _score(key: str, value: float) -> tuple[str, str]:
+    name = {"nmi": "NMI", "f_measure": "F-measure"}.get(key, key.replace("_", " ").capitalize())
+    return name, f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, dict):
+        return _listed([f"{key} = {cell(item)}" for key, item in value.items()])
+    return _listed(list(map(cell, value))) if isinstance(value, list) else cell(value) or "none"
+
+
+def _weights(model: Any, schema: Schema) -> dict[str, list[tuple[str, float]]]:
+    """The heaviest columns and views, where weights were learned."""
+    columns, views = (getattr(model, f"{of}_weights_", ()) for of in ("feature", "view"))
+    named = {
+        "Columns": [(column_title(schema, at), weight) for at, weight in enumerate(columns)],
+        "Views": list(zip(model.view_names_, views, strict=True)) if len(views) > 1 else [],
+    }
+    return {
+        title: [(cell(name), weight) for name, weight in heaviest[:MOST_WEIGHTS]]
+        for title, pairs in named.items()
+        if (heaviest := sorted(pairs, key=lambda pair: -pair[1]))
+    }
+
+
+def _titles(schema: Schema, columns: list[int]) -> list[str]:
+    return [cell(column_title(schema, at)) for at in columns]
+
+
+def _card(cluster: Cluster, schema: Schema, style: Style) -> dict[str, Any]:
+    columns = style.columns(schema, [trait.name for trait in cluster.traits])
+    exemplars = [style.show(record, columns) for record in cluster.exemplars]
+    return {**vars(cluster), "columns": _titles(schema, columns), "exemplars": exemplars}
+
+
+def _standouts(model: Any, state: State, rows: Any, style: Style) -> dict[str, Any]:
+    assert state.solution is not None
+    labeller = replace(model._labeller(state, "outlier score"), metric=state.solution.metric)
+    fuzzy, workers = hasattr(model, "predict_proba"), model._workers()
+    with one_blas_thread():
+        if rows is None:
+            found, looked = standouts.among_known(state, labeller, fuzzy, MOST_STANDOUTS, workers)
+            everything = is_complete(state) and not state.metric.costly
+        else:
+            feed = Feed(model._source(rows, None, state), state.metric, workers)
+            found, looked = standouts.among_all(feed, labeller, fuzzy, MOST_STANDOUTS), 0
+            everything = True
+    columns = style.columns(state.schema)
+
+    def listed(some: Standouts) -> list[dict[str, Any]]:
+        shown = (style.show(of, columns) for of in records(some.rows, state.schema, model.metric_))
+        lines = zip(shown, *(column.tolist() for column in some[1:]), strict=True)
+        return [dict(zip(("row", *some._fields[1:]), line, strict=True)) for line in lines]
+
+    uncertain = listed(found.least_certain(MOST_STANDOUTS)) if found and labeller.k > 1 else []
+    outliers = listed(found.farthest(MOST_STANDOUTS)) if found else []
+    return {
+        "uncertain": [line for line in uncertain if line["certainty"] < SURE],
+        "outliers": [line for line in outliers if line["score"] > 1],
+        "looked_at": None if everything or looked == state.n_rows else looked,
+        "columns": _titles(state.schema, columns),
+    }
