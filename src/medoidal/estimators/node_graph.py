@@ -10,7 +10,7 @@ from medoidal._types import Block, Indices, Mask, Vector, take
 from medoidal.distances import Metric
 from medoidal.estimators.chart import Chart, draw_chart
 from medoidal.estimators.node_index import Neighbours
-from medoidal.estimators.projection import Projection
+from medoidal.estimators.projection import find_projection
 from medoidal.estimators.solution import Job, Solution
 from medoidal.solvers.graph import Graph, bridge_components, components, graph_of, link_nodes
 from medoidal.solvers.graph_cut import Cut, cut_graph
@@ -82,17 +82,17 @@ class NodeGraph:
         return metric.nearest(take(points, self.free[nodes]), take(points, self.free[others]))
 
 
-def node_graph(
-    job: Job, compact: Solution, sample: Block, projection: Projection | None
-) -> NodeGraph:
+def node_graph(job: Job, compact: Solution, sample: Block) -> NodeGraph:
     # The compact leaders come first, so that each is a node even if none of its rows was sampled.
     leaders = compact.prototypes.take(compact.leaders)
     places = np.searchsorted(sample.row_ids, leaders.row_ids).clip(max=len(sample) - 1)
     sampled = sample.row_ids[places] == leaders.row_ids
     weights = np.where(sampled, sample.weights[places], sample.weights.min())
     others = np.delete(np.arange(len(sample)), places[sampled])
-    np.random.default_rng(job.seed).shuffle(others)
+    rng = np.random.default_rng(job.seed)
+    rng.shuffle(others)
     rows = Block.join([replace(leaders, weights=weights), sample.take(others)])
+    projection = find_projection(job.metric, rows.points, job.k, rng)
     chart, positions, found = draw_chart(job.metric, projection, rows.points, job.k, job.workers)
 
     labels = compact.rule.assign(job.metric, rows.points)[0]

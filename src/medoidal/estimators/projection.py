@@ -18,6 +18,7 @@ AXES = 3 * _pairs.LANES - 1  # with the origin, they fill whole panels of the di
 MOST_AXES = 8 * _pairs.LANES - 1  # k clusters may need k axes
 SPARE_AXES = 16  # carried along, so that the last wanted ones converge too
 ITERATIONS = 3
+FITTED_ROWS = 8_192  # with a quarter as many, the last axes are mostly noise
 MIDDLE_ROWS = 32
 WILD_RADII = 4.0  # a row further out than this many median radii is pulled in
 
@@ -53,7 +54,7 @@ class Projection(Metric):
 def find_projection(
     metric: Metric, points: Points, n_clusters: int, rng: np.random.Generator
 ) -> Projection | None:
-    """By subspace iteration (Halko, Martinsson and Tropp, 2011).
+    """From shuffled points, by subspace iteration (Halko, Martinsson and Tropp, 2011).
 
     None where the metric is not Euclidean, or the points have few dimensions as it is.
     """
@@ -62,7 +63,7 @@ def find_projection(
     if not euclidean or min(points.shape) <= axes + SPARE_AXES:
         return None
     # Only a rough middle is needed, but one that no wild row can move.
-    some = points[:: len(points) // MIDDLE_ROWS]
+    points, some = points[:FITTED_ROWS], points[:: len(points) // MIDDLE_ROWS]
     middles = np.count_nonzero(~np.isnan(some), axis=0) // 2  # gaps sort last
     origin = np.nan_to_num(np.sort(some, axis=0)[middles, np.arange(len(middles))])
     rows = _without_gaps(points, origin) - origin

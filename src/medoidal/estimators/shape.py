@@ -7,7 +7,6 @@ import numpy as np
 from medoidal.distances.columns import ColumnMetric
 from medoidal.estimators.connected import connected_solution
 from medoidal.estimators.node_graph import SMALL, NodeGraph, node_graph
-from medoidal.estimators.projection import find_projection
 from medoidal.estimators.solution import Job, Solution
 from medoidal.solvers.graph import count_sizeable, local_dimension
 from medoidal.solvers.graph_cut import Cut, measure_cut
@@ -20,12 +19,14 @@ COARSE_NODES_A_CLUSTER = 20
 FEWEST_ROWS_A_CLUSTER = 10  # with fewer, a row's neighbours are its whole cluster and more
 DESCENTS = 2  # that improve a first cut: at once on the coarse graph, at the end on the fine one
 
-# Severed links are counted in typical nodes' worth. Even on blobs, a cut that dodges between the
-# rows severs half as much as a straight one, and chance gaps save a little more at each border.
-CONVINCING = 2.25
-DODGING = 22.0  # over dimensions and neighbours, added to the factor: few of them make it easy
-PROMISING = 1.5  # on the coarse graph, where a valley among many dimensions is still blurred
-CHANCE_GAP = 2.0
+# Even on blobs, a cut that dodges between the rows severs fewer links than a straight one. The
+# factor that counts as better is CONVINCING + DODGING / (dimensions * neighbours): 3.6 in a plane.
+CONVINCING = 1.6
+DODGING = 36.0
+CHEAPER = 2.0  # the factor in the cut's cost, which an uneven split cannot reach
+LENIENCY = 0.75  # for a first cut, and for a coarse graph, in which valleys are blurred
+# Severed links are counted in typical nodes' worth. Chance gaps save about this many a cluster.
+CHANCE_GAP = 1.2
 CLEAN = 0.25  # a finer graph has nothing to add to a cut that severs less
 CHEAP_BORDER = 2.0  # if k more borders cost no more each, the rows are clumps and not k shapes,
 FEWEST_BORDERS = 4  # but a few such can be found across any thin shape
@@ -68,15 +69,14 @@ def _check_worth_trying(job: Job) -> None:
 
 def _connected(job: Job, compact: Solution, softness: float, judged: bool) -> tuple[Solution, str]:
     coarse = thin(job.sample, max(COARSE_NODES, COARSE_NODES_A_CLUSTER * job.k), job.seed + 3)
-    projection = find_projection(job.metric, coarse.points, job.k, np.random.default_rng(job.seed))
     samples = [coarse] if coarse is job.sample or job.metric.costly else [coarse, job.sample]
     for sample in samples:
-        nodes = node_graph(job, compact, sample, projection)
+        nodes = node_graph(job, compact, sample)
         if len(nodes.free) < nodes.k:
             raise _StayCompact(TOO_FEW)
-        factor = CONVINCING if sample is samples[-1] else PROMISING
         if judged:
-            cut, reason = _better_cut(nodes, factor, sample is coarse)
+            bar = 1.0 if sample is samples[-1] else LENIENCY
+            cut, reason = _better_cut(nodes, bar, sample is coarse)
         else:
             cut, reason = nodes.cut(1 + DESCENTS if sample is coarse else 1), ASKED
         severed = measure_cut(nodes.graph, cut.labels).severed
@@ -92,27 +92,28 @@ def _connected(job: Job, compact: Solution, softness: float, judged: bool) -> tu
     return replace(solution, attributes={**compact.attributes, "objective_": cut.cost}), reason
 
 
-def _better_cut(nodes: NodeGraph, least: float, coarse: bool) -> tuple[Cut, str]:
-    """The graph's cut, if it beats the compact one by this factor in cost and in links."""
+def _better_cut(nodes: NodeGraph, bar: float, coarse: bool) -> tuple[Cut, str]:
+    """The graph's cut, if it beats the compact one clearly, in cost and in severed links."""
     k, graph = nodes.k, nodes.graph
     compact = measure_cut(graph, nodes.compact_labels[nodes.free])
-    beyond_chance = compact.severed - CHANCE_GAP * (k - 1)
+    beyond_chance = compact.severed - CHANCE_GAP * k
     if beyond_chance <= 0:
         raise _StayCompact("Compact clusters already keep neighbouring rows together.")
     groups = count_sizeable(nodes.parts, nodes.masses, k)
     if groups > k:
         raise _StayCompact(CLUMPS)
 
-    factor = least + DODGING / local_dimension(nodes.found.distances) / nodes.chart.n_neighbours
     cut = nodes.cut(1)
-    if coarse and groups < k and compact.cost >= CONVINCING * cut.cost:
+    if coarse and groups < k and compact.cost >= LENIENCY * CHEAPER * cut.cost:
         cut = nodes.cut(DESCENTS, cut)
     own = measure_cut(graph, cut.labels)
     # Spending a cluster on any small clump saves a border, so that earns no credit.
     sizes = np.bincount(cut.labels, nodes.masses)
     clumps = np.count_nonzero(sizes < SMALL * sizes.mean()) if groups < k else 0
     charged = own.severed + clumps * compact.severed / (k - 1)
-    if beyond_chance < factor * charged or compact.cost < least * own.cost:
+    freedom = local_dimension(nodes.found.distances) * nodes.chart.n_neighbours
+    factor = CONVINCING + DODGING / freedom
+    if beyond_chance < bar * factor * charged or compact.cost < bar * CHEAPER * own.cost:
         raise _StayCompact("No other shape keeps neighbouring rows together much better.")
     if groups < k and FEWEST_BORDERS <= k <= len(nodes.free) // 2:
         further = measure_cut(graph, nodes.cut(1, n_clusters=2 * k).labels).severed - own.severed
