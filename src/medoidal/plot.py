@@ -27,6 +27,7 @@ except ImportError as error:
 __all__ = ["cluster_map", "colour", "exemplar_curves", "feature_weights", "k_curve"]
 
 MAP_ROWS, COSTLY_MAP_ROWS = 1_500, 400
+WILD = 3.0  # times the distance from its cluster that nearly all rows stay within
 MOST_MARKED = 200  # clusters, the largest
 PALETTE = "2b6cb0 dd6b20 2f9e6e c53030 805ad5 8c6239 d53f8c 5a6675 a3a019 17a2b8"
 INK = "#1a202c"
@@ -81,6 +82,8 @@ def _layout(model: Any, distances: Any) -> tuple[Matrix, Indices, int, bool]:
     solution, k = state.solution, state.solution.k
     size = COSTLY_MAP_ROWS if state.metric.costly else MAP_ROWS
     panel = fewer(draw_panel(state, size, workers), k, size)
+    # One wild row would squeeze all the others into a dot.
+    panel = panel.take(np.flatnonzero(panel.distances <= WILD * np.quantile(panel.distances, 0.98)))
     largest = np.argsort(-np.bincount(panel.labels, panel.rows.weights, k), kind="stable")
     marked = solution.leaders[np.sort(largest[:MOST_MARKED])]
     points = join([take(solution.prototypes.points, marked), panel.rows.points])
@@ -102,7 +105,7 @@ def k_curve(choice: Any, ax: Axes | None = None) -> Axes:
     ax, k = _axes(ax), choice.n_clusters
     ax.plot(choice.tried, choice.silhouettes, ".-", color=colour(0), linewidth=1.2, markersize=4)
     label = f"k = {k}" if choice.has_clusters else f"k = {k}, but no clusters"
-    ax.plot(k, choice.scores[k], "D", color=colour(1), markeredgecolor=INK, label=label)
+    ax.axvline(k, color=colour(1), linestyle="--", linewidth=1.2, label=label)
     ax.legend(frameon=False)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="number of clusters", ylabel="mean silhouette")

@@ -264,8 +264,8 @@ def _notes(
             "out between the clusters, which divide the data more than they are found in it."
         )
     unstable = [c.cluster for c in clusters if c.stability is not None and c.stability < UNSTABLE]
-    if len(unstable) == len(clusters):
-        yield "The clusters change under resampling, so another sample may be divided otherwise."
+    if 2 * len(unstable) > len(clusters):
+        yield "Most clusters change under resampling, so other rows may be divided otherwise."
     elif unstable:
         yield f"{_named(unstable)} change{'s' * (len(unstable) == 1)} under resampling."
 

@@ -1,7 +1,7 @@
 """The columns, n-grams or other traits that set each cluster apart from the rest.
 
 A trait's strength, from 0 to 1, is the largest difference between the share of the cluster's rows
-and the share of the others that pass some threshold or have some value. So numbers and categories
+and the share of the others that lie in some range or have some value. So numbers and categories
 are ranked on one scale, which no wild value moves.
 """
 
@@ -47,12 +47,12 @@ class Trait:
     def __str__(self) -> str:
         name = clipped(self.name, LONGEST_NAME)
         if self.relation == "middling":
-            return f"middling {name} ({shown(self.value[0])} to {shown(self.value[1])})"
+            return f"{name} is middling ({shown(self.value[0])} to {shown(self.value[1])})"
         if self.relation in ("high", "low"):
             dated = {"high": "late", "low": "early"} if isinstance(self.inside, str) else {}
             relation = dated.get(self.relation, self.relation)
             inside, outside = shown(self.inside, self.outside), shown(self.outside, self.inside)
-            return f"{relation} {name} ({inside} vs {outside})"
+            return f"{name} is {relation} ({inside} vs {outside})"
         what = {
             "is": f"{name} is {clipped(str(self.value), LONGEST_NAME)}",
             "missing": f"{name} is missing",
@@ -267,7 +267,7 @@ def _compare(name: str, ascending: Vector, own: Vector, rest: Vector, write: Any
     if inside == outside:
         inside, outside = own @ ascending, rest @ ascending
     if min(high, low) > max(high, low) / 2:  # the others lie on both sides
-        relation, strength = "middling", max(high, low)
+        relation, strength = "middling", high + low
     else:
         relation, strength = ("high", high) if high > low else ("low", low)
     quartiles = [write(first), write(third)]

@@ -76,7 +76,8 @@ def choose(matrix: Matrix, weights: Vector, ks: Sequence[int]) -> KChoice | None
         return None
     scores = {k: trial.silhouette for k, trial in allowed.items()}
     stops = [k for k in _natural_stops(trials) if k in allowed]
-    k = max([max(scores, key=scores.__getitem__), *stops])
+    top = max(scores, key=scores.__getitem__)
+    k = max([top, *stops])
 
     islands = structure.islands(matrix)
     counts = structure.count_valleys(list(structure.cluster_halves(matrix, weights, k)), weights)
@@ -95,7 +96,9 @@ def choose(matrix: Matrix, weights: Vector, ks: Sequence[int]) -> KChoice | None
         rising = any(trial.k > high and trial.silhouette > scores[k] for trial in trials)
         above = high < trials[-1].k and (k == high or (rising and k > high - LOOKAHEAD * step))
         edge, side = above or k == low > 2, "larger" if above else "smaller"
-        message = f"k = {k} is the best of {span} (silhouette {scores[k]:.2f})"
+        fault = "joins distinct groups" if top < k else "cuts through groups"
+        other = "" if k == top else f"; k = {top} scores {scores[top]:.2f} but {fault}"
+        message = f"k = {k} is the best of {span} (silhouette {scores[k]:.2f}{other})"
         message += f", but lies at the end of the range: try {side} ones." if edge else "."
     else:
         good = max(scores.values()) - (1 - ABOUT_AS_GOOD) * abs(max(scores.values()))

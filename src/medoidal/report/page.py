@@ -94,6 +94,7 @@ def write_report(
         fuzzy=hasattr(model, "predict_proba"),
         cards=[_card(cluster, state.schema, style) for cluster in clusters],
         style=style,
+        row_title=cell(state.schema.id or "row"),
         width=state.schema.width,
         **_standouts(model, state, rows, style),
     )
@@ -154,7 +155,8 @@ def _facts(model: Any, state: State, summary: Mapping[str, Any]) -> Iterator[tup
     yield "Method", type(model).__name__
     settings = [f"{key}: {_setting(value)}" for key, value in solution.metric.settings().items()]
     yield "Distance", "; ".join([model.metric_, *settings])
-    yield "Shape", solution.attributes.get("shape_reason_", "")
+    if "shape_" in solution.attributes:
+        yield "Shape", f"{model.shape_}. {model.shape_reason_}"
     grown = [str(change["cluster"]) for change in summary.get("changes", ()) if change["grown"]]
     yield "New clusters", _listed(grown)
 
@@ -191,7 +193,15 @@ def _titles(schema: Schema, columns: list[int]) -> list[str]:
 def _card(cluster: Cluster, schema: Schema, style: Style) -> dict[str, Any]:
     columns = style.columns(schema, [trait.name for trait in cluster.traits])
     exemplars = [style.show(record, columns) for record in cluster.exemplars]
-    return {**vars(cluster), "columns": _titles(schema, columns), "exemplars": exemplars}
+    # A name or a word stands for its cluster better than its row number does.
+    short = [row.text for row in exemplars[:1] if row.text and len(row.text) <= CELL_LENGTH]
+    like = [*short, *(row.name for row in exemplars), ""][0]
+    return {
+        **vars(cluster),
+        "like": like,
+        "columns": _titles(schema, columns),
+        "exemplars": exemplars,
+    }
 
 
 def _standouts(model: Any, state: State, rows: Any, style: Style) -> dict[str, Any]:

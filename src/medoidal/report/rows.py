@@ -14,7 +14,7 @@ from matplotlib.image import imsave
 from medoidal._types import Matrix, Schema
 from medoidal.estimators.traits import clipped, column_title
 
-MOST_COLUMNS = 12
+MOST_COLUMNS = 16
 MOST_NAMED_NUMBERS = 40  # a row of more columns, all numbers, reads better as a curve
 CELL_LENGTH, TEXT_LENGTH, TEXT_LINES = 60, 300, 6
 CURVE_WIDTH, CURVE_HEIGHT, CURVE_STEPS, CHANNELS = 240, 56, 120, 3
@@ -26,7 +26,7 @@ SMOOTH = 0.75  # in an image, a pixel is this much nearer to the one below than 
 class Shown:
     """One row. At most one of its forms is set."""
 
-    name: str
+    name: str  # its id, or else its number
     cells: Sequence[str] = ()
     text: str | None = None
     curves: Sequence[str] = ()  # the points of a line for each channel
@@ -69,9 +69,7 @@ class Style:
 
     def show(self, record: dict[str, Any], columns: list[int]) -> Shown:
         values = record["values"]
-        name = (
-            f"row {record['row']}" if record["id"] is None else clipped(record["id"], CELL_LENGTH)
-        )
+        name = cell(record["row"] if record["id"] is None else record["id"])
         if self.form == "cells":
             listed = list(values.values()) if isinstance(values, dict) else values
             return Shown(name, cells=[cell(listed[at]) for at in columns])

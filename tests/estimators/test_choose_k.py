@@ -1,0 +1,134 @@
+import json
+import warnings
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_circles
+
+from medoidal import IMMFC, KMedoids, choose_k, load, read
+from medoidal.estimators.auto_k import CHOOSING, ChoiceWarning
+from medoidal.evaluation import accuracy
+from tests.samples import METHODS, blobs, each, make
+
+
+@pytest.mark.parametrize(
+    ("rows", "k", "width"), [(12, 3, 2), (200, 2, 3), (600, 7, 30), (900, 20, 2)]
+)
+def test_finds_the_number_of_blobs(rows, k, width):
+    choice = choose_k(blobs(rows, k, width)[0])
+    assert (choice.n_clusters, choice.has_clusters, choice.at_edge) == (k, True, False)
+    assert max(choice.scores, key=choice.scores.get) == k
+    assert json.loads(json.dumps(choice.to_dict()))["scores"][str(k)] == choice.scores[k]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_two_close_blobs_are_told_apart_beside_a_far_one(seed):
+    centres = np.array([[0, 0], [4, 0], [0, 20]]).repeat(150, axis=0)
+    X = centres + np.random.default_rng(seed).normal(size=centres.shape)
+    choice = choose_k(X, random_state=seed)
+    assert choice.n_clusters == 3
+    assert "k = 2 scores" in choice.message
+
+
+def test_small_loose_clusters_count_beside_large_tight_ones():
+    rng = np.random.default_rng(0)
+    tight = [rng.normal([10 * at, 0], 1, (400, 2)) for at in range(3)]
+    loose = [rng.normal([120 + 25 * (at % 2), 25 * (at // 2)], 2.5, (25, 2)) for at in range(4)]
+    assert choose_k(np.vstack(tight + loose)).n_clusters == 7
+
+
+def test_a_far_group_that_the_sample_misses_is_counted():
+    X = blobs(60_000, 3, 2)[0]
+    X[:15] += 5_000 - X[:15].round()
+    assert choose_k(X, range(2, 9)).n_clusters == 4
+
+
+def test_rings_are_not_cut_into_round_pieces():
+    choice = choose_k(make_circles(600, noise=0.03, factor=0.5, random_state=0)[0])
+    assert (choice.n_clusters, choice.has_clusters) == (2, True)
+
+
+@pytest.mark.parametrize("draw", ["random", "standard_normal", "standard_exponential"])
+@pytest.mark.parametrize("shape", [(60, 2), (500, 1), (500, 2), (500, 30)])
+def test_one_cloud_has_no_clusters(draw, shape):
+    X = getattr(np.random.default_rng(1), draw)(shape)
+    choice = choose_k(X)
+    assert not choice.has_clusters
+    assert not choice.at_edge
+    assert "no clusters" in choice.message
+    assert choose_k(X, range(1, 6)).n_clusters == 1
+
+
+def test_the_ends_of_the_range_are_pointed_out():
+    X = blobs(600, 8)[0]
+    low, high = choose_k(X, range(2, 7)), choose_k(X, range(8, 12))
+    assert (low.n_clusters, low.at_edge, list(low.scores)) == (6, True, [2, 3, 4, 5, 6])
+    assert "larger" in low.message
+    assert (high.n_clusters, high.at_edge) == (8, True)
+    assert "smaller" in high.message
+    assert choose_k(X, [12, 4, 8, 16]).n_clusters == 8
+
+
+def test_any_distance_will_do():
+    rng = np.random.default_rng(0)
+    words = [
+        word[:at] + rng.choice(list("xyz")) + word[at + 1 :]
+        for word in ("necessary", "rhododendron", "platypus")
+        for at in rng.integers(8, size=30)
+    ]
+    X = blobs(120, 4)[0]
+    assert choose_k(words).n_clusters == 3
+    assert choose_k(abs(X[:, None] - X).sum(axis=2), metric="precomputed").n_clusters == 4
+    assert choose_k(X, metric=lambda a, b: abs(a[0] - b[0]) + abs(a[1] - b[1])).n_clusters == 4
+    assert choose_k(read("examples/penguins.csv", label="species")).n_clusters in (2, 3)
+
+
+def test_a_few_repeated_values_are_each_a_cluster():
+    choice = choose_k(np.array([[0.0], [1], [5], [7]]).repeat(50, axis=0))
+    assert (choice.n_clusters, choice.has_clusters, choice.at_edge) == (4, True, False)
+    with pytest.raises(ValueError, match="1 distinct row"):
+        choose_k(np.ones((50, 2)))
+
+
+def test_weights_count_as_rows():
+    grid = np.linspace(-4, 24, 600)
+    weights = sum(np.exp(-((grid - centre) ** 2) / 2) for centre in (0, 10, 20))
+    choice = choose_k(grid[:, None], sample_weight=weights)
+    assert (choice.n_clusters, choice.has_clusters) == (3, True)
+
+
+@pytest.mark.parametrize("ks", [range(0, 5), range(5, 2), range(2, 10**12), [2.5], 7, "many"])
+def test_bad_ranges_are_refused(ks):
+    with pytest.raises(ValueError, match=r"k to try|k_range"):
+        choose_k(blobs()[0], ks)
+
+
+@each(CHOOSING)
+def test_estimators_choose_their_own_k(method):
+    X, truth = blobs(240, 4, 2)
+    model = make(method, "auto").fit(X)
+    assert model.n_clusters_ == model.k_choice_.n_clusters == 4
+    assert accuracy(truth, model.labels_) == 1
+
+
+@each(sorted(set(METHODS) - {*CHOOSING, "entropy-fcm"}))
+def test_methods_that_need_k_first_say_so(method):
+    with pytest.raises(ValueError, match="choose_k"):
+        make(method, "auto").fit(blobs()[0])
+
+
+def test_a_fit_warns_of_no_clusters_and_still_divides_the_rows():
+    with pytest.warns(ChoiceWarning, match="no clusters"):
+        model = IMMFC("auto", random_state=0).fit(np.random.default_rng(0).normal(size=(400, 2)))
+    assert len(set(model.labels_)) == model.k_choice_.n_clusters >= 2
+    assert "no clusters" in str(model.describe())
+
+
+def test_an_update_keeps_the_chosen_k_even_after_loading(tmp_path):
+    X = blobs(300, 3)[0]
+    KMedoids(range(2, 9), random_state=0).fit(X).save(tmp_path / "model")
+    model = load(tmp_path / "model")
+    with warnings.catch_warnings(action="error"):
+        assert model.partial_fit(X + 100).n_clusters_ == model.k_choice_.n_clusters == 3
+    assert model.fit(np.vstack([X, X + 40])).n_clusters_ == 6
+    assert not hasattr(KMedoids(3).fit(X), "k_choice_")

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from sklearn.datasets import make_moons
+
+from medoidal import IMMFC, KMedoids, load
+from tests.kinds import KINDS, fitted, rows_of
+from tests.samples import FUZZY, MAIN, METHODS, blobs, each, make
+
+
+def blob(rows, centre, seed=1):
+    return np.random.default_rng(seed).normal(centre, 1, (rows, len(centre)))
+
+
+@each(METHODS)
+def test_a_new_group_gets_a_new_number_and_the_known_keep_theirs(method, tmp_path):
+    X, new = blobs(600)[0], blob(30, [60, 60, 0, 0])
+    model = make(method).fit(X[:400])
+    before = model.predict(X)
+    model.partial_fit(np.vstack([X[400:500], new]), grow=True)
+    assert [change["grown"] for change in model.changes_] == [False, False, False, True]
+    assert [change["same"] for change in model.changes_] == [True, True, True, False]
+    model.save(tmp_path / "model")
+    for grown in (model, load(tmp_path / "model").partial_fit(X[500:])):
+        assert grown.n_clusters_ == len(grown.cluster_centers_) == 4
+        assert np.array_equal(grown.predict(X), before)
+        assert (grown.predict(new) == 3).all()
+        assert (grown.transform(new).argmin(axis=1) == 3).all()
+        if method in FUZZY:
+            shares = grown.predict_proba(np.vstack([X, new]))
+            assert shares.argmax(axis=1).tolist() == [*before, *[3] * 30]
+            assert shares.sum(axis=1) == pytest.approx(1)
+    assert not any(change["grown"] for change in grown.changes_)
+    assert grown.fit(X).n_clusters_ == 3
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_data_can_grow(kind):
+    model, numbers = fitted(kind)
+    groups = np.arange(80) % 4
+    model.partial_fit(rows_of(kind, groups, seed=1), grow=True)
+    assert np.array_equal(model.labels_, np.append(numbers, 3)[groups])
+    assert set((model.exemplars_[3].rows - 120) % 4) == {3}
+
+
+@each(MAIN)
+def test_a_small_group_is_not_lost_in_a_large_batch_or_to_a_large_cluster(method):
+    X, new = blobs(60_000, width=2)[0], blob(25, [-20, -20])
+    model = make(method, sample_size=2_000, reject=True).fit(X[:20_000])
+    model.partial_fit(np.vstack([X[20_000:50_000], new]), grow=True).partial_fit(X[50_000:])
+    assert model.n_clusters_ == 4
+    assert np.mean(model.predict(new) == 3) > 0.7
+    assert model.describe().clusters[3].size == pytest.approx(25, abs=20)
+
+
+def test_several_groups_at_once_and_one_after_another():
+    X, centres = blobs(width=2)[0], [[90, 90], [90, 102], [-40, 0], [0, -40]]
+    model = IMMFC("auto", random_state=0).fit(X)
+    model.partial_fit(np.vstack([blob(40, centre) for centre in centres[:3]]), grow=True)
+    first = model.predict(centres[:3])
+    assert sorted(first) == [3, 4, 5]
+    assert model.partial_fit(blob(40, centres[3]), grow=True).predict(centres).tolist() == [
+        *first,
+        6,
+    ]
+
+
+@pytest.mark.parametrize("width", [2, 20])
+@pytest.mark.parametrize("tails", ["normal", "heavy", "one cluster", "scattered"])
+def test_ordinary_rows_and_noise_add_no_cluster(width, tails):
+    X, truth = blobs(6_000, width=width)
+    rng = np.random.default_rng(0)
+    X += rng.standard_t(3, X.shape) if tails == "heavy" else 0
+    batch = X[600:][truth[600:] == 0] if tails == "one cluster" else X[600:]
+    batch = np.vstack([batch, rng.uniform(-80, 80, (60 * (tails == "scattered"), width))])
+    assert KMedoids(3, random_state=0).fit(X[:600]).partial_fit(batch, grow=True).n_clusters_ == 3
+
+
+def test_connected_clusters_can_grow():
+    X = 20 * make_moons(800, noise=0.04, random_state=0)[0]
+    model = IMMFC(2, shape="connected", random_state=0).fit(X)
+    before = model.labels_
+    assert (model.partial_fit(blob(40, [10, 50]), grow=True).labels_ == 2).all()
+    assert np.array_equal(model.predict(X), before)
+
+
+def test_a_grown_cluster_follows_its_rows_and_counts_in_the_inertia():
+    X, new = blobs(width=2)[0], [blob(20, [80, 80]), blob(400, [84, 80])]
+    model = KMedoids(3, random_state=0).fit(X).partial_fit(new[0], grow=True).partial_fit(new[1])
+    assert model.cluster_centers_[3] == pytest.approx([84, 80], abs=0.6)
+    assert model.inertia_ == pytest.approx(-model.score(np.vstack([X, *new])), rel=0.1)
+
+
+def test_growing_from_the_first_batch_on():
+    X, new = blobs()[0], blob(30, [60, 60, 0, 0])
+    model = KMedoids(3, scale=True, random_state=0)
+    for batch in (X[:2], X[2:200], X[200:], np.full((3, 4), np.nan), new):
+        model.partial_fit(batch, grow=True)
+    assert model.labels_.tolist() == [3] * 30
+
+
+def test_weightless_rows_found_no_cluster():
+    model = KMedoids(3, random_state=0).fit(blobs()[0])
+    assert model.partial_fit(blob(30, [60] * 4), sample_weight=0, grow=True).n_clusters_ == 3

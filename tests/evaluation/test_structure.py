@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist, squareform
+from sklearn.metrics import silhouette_samples, silhouette_score
+
+from medoidal.evaluation import layout
+from medoidal.evaluation.choosing_k import _try_each
+from medoidal.evaluation.structure import examine
+from tests.samples import blobs
+
+
+def distances(X):
+    return squareform(pdist(X)).astype(np.float32)
+
+
+def test_carried_sums_give_the_silhouettes_of_scikit_learn():
+    matrix = distances(blobs(150, 4, gap=4)[0])
+    trials = _try_each(matrix, np.ones(150), [1, 2, 3, 5, 9, 20])
+    assert [trial.k for trial in trials] == [1, 2, 3, 5, 9, 20]
+    for trial in trials[1:]:
+        expected = silhouette_score(matrix, trial.labels, metric="precomputed")
+        assert trial.silhouette == pytest.approx(expected, abs=1e-4)
+
+
+def test_each_cluster_gets_its_mean_silhouette():
+    X, truth = blobs(150, 3, gap=5)
+    widths = silhouette_samples(X, truth)
+    found = examine(distances(X), np.ones(150), truth, 3, compact=True)
+    assert found.silhouettes == pytest.approx(np.bincount(truth, widths) / 50, abs=1e-4)
+
+
+def test_a_plane_is_laid_out_as_it_is():
+    X = blobs(100, 3, width=2)[0]
+    assert pdist(layout.flatten(distances(X))) == pytest.approx(pdist(X), abs=1e-3)
+
+
+def test_clusters_that_a_plane_would_mix_are_unfolded():
+    rng, truth = np.random.default_rng(0), np.arange(300) % 25
+    matrix = distances(10 * np.eye(25)[truth] + rng.normal(size=(300, 25)))
+    flat = layout.flatten(matrix)
+    assert layout.mixes_clusters(matrix, flat, truth)
+    assert not layout.mixes_clusters(matrix, layout.unfold(matrix, flat, 12), truth)
