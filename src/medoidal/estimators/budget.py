@@ -33,10 +33,13 @@ class Budget:
     def of(cls, metric: Metric, k: int) -> "Budget":
         if metric.costly:
             exact, candidates, served, finalists, judges = 1_500, 512, 2_048, 96, 2_048
+            nodes, medoids = 1_024, 36
         elif isinstance(metric, ColumnMetric) and metric.row_bytes >= WIDE_BYTES:
             exact, candidates, served, finalists, judges = 5_000, 512, 2_048, 384, 6_144
+            nodes, medoids = 2_560, 160
         else:
             exact, candidates, served, finalists, judges = 5_000, 1_536, 4_096, 384, 16_384
+            nodes, medoids = 2_560, 96 if isinstance(metric, ColumnMetric) else 160
         affordable = min(SAMPLE_ROWS, SAMPLE_BYTES // max(1, metric.row_bytes))
         return cls(
             exact=max(exact, 2 * k),
@@ -45,8 +48,8 @@ class Budget:
             finalists=max(finalists, 2 * k),
             judges=max(judges, 8 * k),
             sample=max(affordable, exact, SAMPLE_ROWS_A_CLUSTER * k),
-            nodes=max(1_024 if metric.costly else 2_560, 8 * k),
-            medoids=48 if metric.costly else 160,
+            nodes=max(nodes, 8 * k),
+            medoids=medoids,
         )
 
 

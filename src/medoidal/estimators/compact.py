@@ -128,7 +128,7 @@ def _summary_nodes(job: Job, seeds: Medoids) -> tuple[Block, Matrix]:
     # A small chunk has fewer medoids than the data has clusters, so its masses cross borders.
     # The sample weighs the nodes again: all of it, where distances are cheap.
     cheap = isinstance(metric, ColumnMetric) and metric.row_bytes < WIDE_BYTES
-    rows = job.sample if cheap else thin(job.sample, Budget.of(metric, job.k).served, job.seed + 1)
+    rows = job.sample if cheap else thin(job.sample, Budget.of(metric, job.k).nodes, job.seed + 1)
     owners = nearest(metric, rows.points, nodes.points, job.workers)[0]
     floor = np.minimum(nodes.weights, rows.weights.mean() / 2)
     nodes = replace(nodes, weights=np.maximum(np.bincount(owners, rows.weights, len(nodes)), floor))

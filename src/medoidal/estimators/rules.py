@@ -1,18 +1,21 @@
 """How a fitted model labels rows."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from medoidal._jit import kernel
+from medoidal._pairs import LARGEST, keep_least
 from medoidal._stored import stored
 from medoidal._types import Indices, Matrix, Points, Vector, count, take
-from medoidal.distances import Metric
+from medoidal.distances import ColumnMetric, Metric
 from medoidal.solvers.simplex import project_rows
 
 STRIP_PAIRS = 1 << 18  # distances held at a time
+STRIP_BYTES = 1 << 20
 
 
 class Rule(ABC):
@@ -66,37 +69,47 @@ class SeveralMedoids(Rule):
     softness: float  # the paper's Tu
 
     def assign(self, metric: Metric, points: Points) -> tuple[Indices, Vector]:
-        costs = self._costs(metric, points)
-        labels = costs.argmin(axis=1)
-        return labels, costs[np.arange(len(costs)), labels]
+        labels, least = (
+            np.zeros(count(points), np.int32),
+            np.full(count(points), np.inf, np.float32),
+        )
+        for strip, costs in self._costs(metric, points):
+            keep_least(costs, 0, labels[strip], least[strip])
+        return labels.astype(np.int64), least
 
     def weigh(self, metric: Metric, points: Points) -> tuple[Matrix, Matrix]:
-        costs = self._costs(metric, points)
-        return costs, project_rows(costs, self.softness)
+        distances = np.empty((count(points), len(self.offsets)), np.float32)
+        for strip, costs in self._costs(metric, points):
+            distances[strip] = costs.T
+        return distances, project_rows(distances, self.softness)
 
     def renumbered(self, order: Indices) -> Self:
         return replace(self, owners=np.argsort(order)[self.owners], offsets=self.offsets[order])
 
-    def _costs(self, metric: Metric, points: Points) -> Matrix:
-        costs = np.empty((count(points), len(self.offsets)), np.float32)
-        strip = max(64, STRIP_PAIRS // len(self.owners))
-        for low in range(0, len(costs), strip):
-            distances = np.ascontiguousarray(
-                metric.between(points[low : low + strip], self.medoids)
-            )
-            _add_up(distances, self.owners, self.shares, self.offsets, costs[low : low + strip])
-        return costs
+    def _costs(self, metric: Metric, points: Points) -> Iterator[tuple[slice, Matrix]]:
+        """Strip by strip, with a row for each cluster, so that sums run along the points."""
+        size = 64 * max(1, STRIP_PAIRS // (64 * len(self.owners)))
+        if isinstance(metric, ColumnMetric):  # whose rows must stay in the cache while transposed
+            size = min(size, 64 * max(1, STRIP_BYTES // (64 * metric.row_bytes)))
+        for low in range(0, count(points), size):
+            strip = slice(low, low + size)
+            if isinstance(metric, ColumnMetric):
+                distances = metric.between(self.medoids, points[strip])
+            else:
+                distances = metric.between(points[strip], self.medoids).T
+            distances = np.ascontiguousarray(distances)
+            yield strip, _add_up(distances, self.owners, self.shares, self.offsets)
 
 
 @kernel
-def _add_up(
-    distances: Matrix, owners: Indices, shares: Vector, offsets: Vector, costs: Matrix
-) -> None:
-    sums = np.empty(len(offsets))
-    for row in range(len(distances)):
-        for cluster in range(len(sums)):
-            sums[cluster] = -offsets[cluster]
-        for medoid in range(len(owners)):
-            sums[np.uint64(owners[medoid])] += shares[medoid] * distances[row, medoid]
-        for cluster in range(len(sums)):
-            costs[row, cluster] = sums[cluster] if sums[cluster] > 0 else 0.0
+def _add_up(distances: Matrix, owners: Indices, shares: Vector, offsets: Vector) -> Matrix:
+    costs = np.zeros((len(offsets), distances.shape[1]), np.float32)
+    for medoid in range(len(owners)):
+        sums, share, own = costs[owners[medoid]], np.float32(shares[medoid]), distances[medoid]
+        for point in range(len(sums)):
+            sums[point] += share * own[point]
+    for cluster in range(len(offsets)):
+        sums, offset = costs[cluster], np.float32(offsets[cluster])
+        for point in range(len(sums)):
+            sums[point] = min(max(sums[point] - offset, np.float32(0)), np.float32(LARGEST))
+    return costs

@@ -1,0 +1,125 @@
+"""Time and memory from files to labels as the rows grow. The folder given is used for scratch.
+
+100 million rows take 6.4 GB there, and their labels 1 GB more.
+"""
+
+import pickle
+import tempfile
+import time
+from concurrent.futures import Executor, Future
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from benchmarks.harness import command, heading, row, run_cases
+from medoidal import IMMFC, KMedoids
+from medoidal.evaluation import Contingency
+
+WIDTH, K, PIECE = 16, 10, 1_000_000
+CENTRES = np.random.default_rng(0).normal(0, 5, (K, WIDTH)).astype(np.float32)
+
+
+def classes(start, rows, is_sorted):
+    if is_sorted:
+        return np.arange(start, start + PIECE) * K // rows
+    return np.random.default_rng(start).integers(K, size=PIECE)
+
+
+def write_blobs(path, rows, is_sorted=False):
+    with path.open("wb") as stream:
+        header = {"descr": "<f4", "fortran_order": False, "shape": (rows, WIDTH)}
+        np.lib.format.write_array_header_1_0(stream, header)
+        for start in range(0, rows, PIECE):
+            noise = np.random.default_rng([1, start]).standard_normal((PIECE, WIDTH), np.float32)
+            (CENTRES[classes(start, rows, is_sorted)] + noise).tofile(stream)
+    return path
+
+
+def accuracy_of(path, rows, is_sorted):
+    table = Contingency()
+    batches = pq.ParquetFile(path).iter_batches(PIECE, columns=["cluster"])
+    for start, batch in zip(range(0, rows, PIECE), batches, strict=True):
+        table.add(classes(start, rows, is_sorted), batch["cluster"])
+    return table.accuracy()
+
+
+def growth(options):
+    heading("With defaults", "million rows", "order", "seconds", "peak MB", "accuracy")
+    with tempfile.TemporaryDirectory(dir=options.data) as folder:
+        data, out = Path(folder) / "rows.npy", Path(folder) / "labels.parquet"
+        command("cluster", write_blobs(data, PIECE), "-k", K)  # compiles
+        for is_sorted in (False, True):
+            for millions in (1, 10, 100):
+                rows = millions * PIECE
+                write_blobs(data, rows, is_sorted)
+                seconds, peak, _ = command("cluster", data, "-k", K, "-o", out)
+                order, score = (
+                    "sorted" if is_sorted else "shuffled",
+                    accuracy_of(out, rows, is_sorted),
+                )
+                row(millions, order, f"{seconds:.1f}", f"{peak:.0f}", f"{score:.4f}")
+
+
+def workers(options):
+    rows = 40 * PIECE
+    heading("KMedoids on 40 million rows, to CSV", "engine", "seconds", "million rows a second")
+    with tempfile.TemporaryDirectory(dir=options.data) as folder:
+        data, out = Path(folder) / "rows.npy", Path(folder) / "labels.csv"
+        run = ("cluster", data, "-k", K, "--method", "kmedoids", "-o", out)
+        write_blobs(data, PIECE)
+        command(*run)  # compiles
+        write_blobs(data, rows)
+        for engine in (
+            "--jobs 1",
+            "--jobs 2",
+            "--scheduler local --jobs 1",
+            "--scheduler local --jobs 2",
+        ):
+            seconds = command(*run, *engine.split())[0]
+            row(f"`{engine}`", f"{seconds:.1f}", f"{rows / seconds / 1e6:.2f}")
+
+
+class Meter(Executor):
+    """Runs tasks in turn, and notes what each would cost on another machine."""
+
+    _max_workers = 1
+
+    def __init__(self):
+        self.passes = {}
+
+    def submit(self, function, part):
+        start, future = time.perf_counter(), Future()
+        future.set_result(result := function(part))
+        seconds = time.perf_counter() - start
+        name = "summarise" if "_absorb_part" in repr(function) else "search"
+        name = "label" if "tally" in repr(function) else name
+        sizes = (len(pickle.dumps(value, protocol=5)) for value in ((function, part), result))
+        self.passes.setdefault(name, []).append((part.stop - part.start, seconds, *sizes))
+        return future
+
+
+def tasks(options):
+    heading("A full task, of 20 million rows", "method", "pass", "rows", "ms", "kB sent", "kB back")
+    with tempfile.TemporaryDirectory(dir=options.data) as folder:
+        data = write_blobs(Path(folder) / "rows.npy", 20 * PIECE)
+        for estimator in (IMMFC, KMedoids):
+            meter, start = Meter(), time.perf_counter()
+            estimator(K, executor=meter, n_jobs=1, random_state=0).fit(data)
+            total = time.perf_counter() - start
+            for name, done in meter.passes.items():
+                done = np.array(done)
+                rows, seconds, sent, back = np.median(done[done[:, 0] == done[:, 0].max()], axis=0)
+                cells = (
+                    f"{rows:,.0f}",
+                    f"{seconds * 1e3:.0f}",
+                    f"{sent / 1e3:.1f}",
+                    f"{back / 1e3:.0f}",
+                )
+                row(estimator.__name__, name, *cells)
+                total -= done[:, 1].sum()
+            row(estimator.__name__, "all that the caller does", "", f"{total * 1e3:.0f}", "", "")
+
+
+if __name__ == "__main__":
+    run_cases(__doc__, {case.__name__: case for case in (growth, workers, tasks)})
