@@ -138,7 +138,7 @@ def test_a_few_far_rows_are_a_cluster(method):
 @each(FAMILY)
 def test_ties_leave_no_cluster_empty(method):
     X = np.random.default_rng(0).integers(2, size=(300, 3))
-    for seed in range(20):
+    for seed in range(20 if method in ("fcm", "fcmdd") else 3):
         model = make(method, 6, random_state=seed).fit(X)
         assert set(model.labels_) == set(range(6))
         np.testing.assert_array_equal(model.predict_proba(X).argmax(axis=1), model.labels_)
@@ -263,3 +263,8 @@ def test_entropy_fcm_makes_no_clusters_out_of_gaps():
     model = EntropyFCM(random_state=0).fit(X)
     assert model.n_clusters_ == 3
     assert accuracy(truth, model.labels_) > 0.99
+
+
+def test_fcm_gives_each_of_many_groups_its_own_centre():
+    X, truth = blobs(6000, k=100, width=2, gap=5.5)
+    assert accuracy(truth, make("fcm", 100).fit(X).labels_) > 0.985

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,75 +9,33 @@ import numpy as np
 from medoidal._pairs import Terms
 from medoidal._parallel import Workers
 from medoidal._stored import stored
-from medoidal._types import Block, Indices, Matrix, Survey, Vector
+from medoidal._types import Block, Matrix, Survey, Vector
 from medoidal.distances import ColumnMetric, Metric, fit_metric
 from medoidal.estimators.budget import summary_stream
-from medoidal.estimators.checks import TooFewRowsError
+from medoidal.estimators.first_centres import first_centres, squared_terms
 from medoidal.estimators.fuzzy_base import PowerClusterer, PowerRule
 from medoidal.estimators.fuzzy_chunks import ChunkedClusterer, ChunkReducer
-from medoidal.estimators.fuzzy_starts import STARTS, made_up, means_starts, with_far_rows
+from medoidal.estimators.fuzzy_starts import (
+    STARTS,
+    made_up,
+    means_starts,
+    with_far_rows,
+)
 from medoidal.estimators.solution import Job, Solution, one_each
-from medoidal.estimators.starting import Start, read_init
+from medoidal.estimators.starting import read_init
 from medoidal.solvers import cmeans
 from medoidal.solvers.fuzzy_sums import Sums, add_up
 from medoidal.streaming.parts import span_rows
-from medoidal.streaming.sample import thin
 from medoidal.streaming.stream import Stream
 
 CHUNK_ROWS = 4_096
-CHUNK_NODES, FINAL_NODES = 256, 1_024  # rows among which a start is chosen
-TRIES = 6  # of the default start, each run briefly on part of the sample
-TRIAL_ROWS, TRIAL_ROWS_A_CLUSTER = 4_096, 48
-TRIAL_ITERATIONS, TRIAL_TOL = 15, 0.01
-
-
-def squared_terms(metric: Metric) -> Terms:
-    assert isinstance(metric, ColumnMetric)
-    return metric.terms._replace(root=False)
+CHUNK_NODES = 256  # rows among which a chunk's start is chosen
 
 
 def centres_block(metric: Metric, centres: Matrix, masses: Vector) -> Block:
     assert isinstance(metric, ColumnMetric)
     numbers = np.arange(len(centres))
     return Block(metric.decode(centres), centres, masses, np.full(len(centres), -1), numbers)
-
-
-def _points_only(block: Block) -> Block:
-    """Rows and centres can be joined once they have lost their objects, whose types differ."""
-    return Block(block.points, block.points, block.weights, block.row_ids, block.links)
-
-
-def _k_rows(job: Job, block: Block, first: Indices) -> Matrix:
-    """The points at ``first``, made up to k different ones, from the sample if need be."""
-    found = made_up(job.metric, block, first, job.k)
-    if len(found) < job.k:
-        block = Block.join([_points_only(block), _points_only(job.sample)])
-        found = made_up(job.metric, block, first, job.k)
-    if len(found) < job.k:
-        raise TooFewRowsError(job.k, len(found))
-    return np.asarray(block.points[found])
-
-
-def _starts(job: Job, name: str, pool: Block, tries: int) -> list[Matrix]:
-    starts = means_starts(name, job.metric, pool, job.k, FINAL_NODES, job.seed, job.workers)
-    return [_k_rows(job, pool, first) for first in islice(starts, tries)]
-
-
-def _best_start(job: Job, rivals: list[Matrix]) -> Matrix:
-    """The best of some starts after a short run of k-means, as rows say little of how their
-    clusters' means will do in many dimensions."""
-    rows = with_far_rows(
-        job, thin(job.sample, max(TRIAL_ROWS, TRIAL_ROWS_A_CLUSTER * job.k), job.seed + 1)
-    )
-    points, weights, terms = rows.points, rows.weights, squared_terms(job.metric)
-
-    def trial(seeds: Matrix) -> cmeans.Means:
-        seeds = cmeans.without_gaps(seeds, points, weights)
-        return cmeans.fuzzy_means(
-            points, weights, seeds, terms, cmeans.HARD_M, TRIAL_ITERATIONS, TRIAL_TOL
-        )
-
-    return min(job.workers.map(trial, rivals), key=lambda means: means.objective).centres
 
 
 def _span_sums(centres: Matrix, terms: Terms, m: float, block: Block) -> Sums:
@@ -104,14 +61,6 @@ def _views_of_rows(job: Job) -> list[tuple[Matrix, Vector]]:
     return views
 
 
-def _given_sums(memberships: Matrix, m: float, block: Block) -> Sums:
-    shares, present = memberships[block.row_ids].T, ~np.isnan(block.points)
-    pulls = shares**m * block.weights
-    return Sums(
-        pulls @ np.where(present, block.points, 0), pulls @ present, shares @ block.weights, 0
-    )
-
-
 class MeansClusterer(PowerClusterer):
     """Centres are means, so the rows must be dense numbers, and the distance is Euclidean."""
 
@@ -129,26 +78,6 @@ class MeansClusterer(PowerClusterer):
                 "Use IMMFC or FCMdd, which take any data."
             )
         return fit_metric("euclidean", survey, scale=self.scale)
-
-    def _first_centres(self, job: Job, start: Start, rows: Block) -> Matrix:
-        """Centres from ``init``, for rows that stand for all."""
-        if start.name == "swaps":
-            pools = [rows] if job.complete else [job.summary, rows]
-            each = TRIES // len(pools)
-            return _best_start(
-                job, [s for pool in pools for s in _starts(job, "swaps", pool, each)]
-            )
-        if start.name is not None:
-            (seeds,) = _starts(job, start.name, rows, 1)
-            return cmeans.cell_means(rows.points, rows.weights, seeds, squared_terms(job.metric))
-        found = _k_rows(job, rows, np.arange(1))
-        given = found if start.points is None else start.points
-        centres = cmeans.without_gaps(given, rows.points, rows.weights)
-        if start.memberships is None:
-            return centres
-        m = self._given_m or cmeans.safe_m(rows.points, rows.weights)
-        sums = job.scan(partial(_given_sums, start.memberships, m), "Starting")
-        return reduce(Sums.plus, sums).means(centres)
 
     def _settle(self, job: Job, rows: Block, centres: Matrix, m: float | None) -> cmeans.Means:
         terms = squared_terms(job.metric)
@@ -253,7 +182,7 @@ class FCM(MeansClusterer):
     def _solve(self, job: Job) -> Solution:
         start, terms = read_init(self.init, job, STARTS), squared_terms(job.metric)
         rows, m = with_far_rows(job, job.sample), self._given_m
-        centres = self._first_centres(job, start, rows)
+        centres = first_centres(job, start, rows, self._given_m)
         if start.name or m is None:
             means = self._settle(job, rows, centres, m)
             if job.complete or job.feed is None:
@@ -338,13 +267,13 @@ class _ChunkedFCM(MeansClusterer, ChunkedClusterer):
         start, sample = read_init(self.init, job, STARTS), job.sample
         if not self._as_published:
             rows = with_far_rows(job, sample)
-            centres = self._first_centres(job, start, rows)
+            centres = first_centres(job, start, rows, self._given_m)
             return self._solution_of(job, rows, self._settle(job, rows, centres, self._given_m))
         summary, m = job.summary, self._given_m or cmeans.safe_m(sample.points, sample.weights)
         if self._carries and len(summary) == job.k:
             centres = summary.points
         else:
-            centres = self._first_centres(job, start, summary)
+            centres = first_centres(job, start, summary, self._given_m)
         means = self._settle(job, summary, centres, m)
         objective = _span_sums(means.centres, squared_terms(job.metric), m, sample).objective
         return self._solution_of(job, sample, means._replace(objective=objective))

@@ -9,7 +9,8 @@ from medoidal._types import Indices, Matrix, Objects, Vector
 from medoidal.distances import Metric
 from medoidal.estimators.budget import summary_stream
 from medoidal.estimators.checks import TooFewRowsError
-from medoidal.estimators.cmeans import MeansClusterer, centres_block, squared_terms
+from medoidal.estimators.cmeans import MeansClusterer, centres_block
+from medoidal.estimators.first_centres import squared_terms
 from medoidal.estimators.fuzzy_base import PowerRule
 from medoidal.estimators.fuzzy_starts import with_far_rows
 from medoidal.estimators.solution import Job, Solution

@@ -10,7 +10,8 @@ from numba.extending import intrinsic
 
 from medoidal import _pairs
 from medoidal._jit import kernel
-from medoidal._pairs import _VECTOR, LANES, TILE_ROWS, Terms, _call, _lanes, _spread
+from medoidal._pairs import Terms
+from medoidal._tiles import _VECTOR, LANES, TILE_ROWS, _call, _lanes, _spread
 from medoidal._types import Matrix, Vector
 from medoidal.solvers.memberships import share
 
