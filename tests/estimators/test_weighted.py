@@ -203,6 +203,14 @@ def test_every_cluster_has_members_among_few_distinct_rows(method):
     assert learner(method, 1).fit(np.ones((9, 2))).feature_weights_.tolist() == [0, 0]
 
 
+@each(LEARNERS)
+def test_a_column_that_varies_in_one_row_still_tells_it_apart(method):
+    for row in range(0, 12_000, 3000):
+        X = np.column_stack([np.arange(12_000) % 2, np.arange(12_000) == row])
+        labels = learner(method).fit(X).labels_
+        assert np.flatnonzero(labels == labels[row]).tolist() == [row]
+
+
 def test_published_weights_of_zero_leave_no_cluster_empty():
     X = np.random.default_rng(0).integers(2, size=(300, 3))
     for seed in range(10):

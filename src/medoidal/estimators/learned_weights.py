@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from medoidal._types import Block, Schema
+from medoidal._types import Block, Matrix, Schema, Vector
 from medoidal.distances import ColumnMetric, Metric
 from medoidal.estimators.budget import Budget
 from medoidal.estimators.column_study import Study
@@ -14,7 +14,7 @@ from medoidal.estimators.fuzzy_starts import with_far_rows
 from medoidal.estimators.medoid_search import is_exact
 from medoidal.estimators.solution import Job, Solution
 from medoidal.solvers.column_priors import NOISE_PRIOR, default_entropy
-from medoidal.solvers.weighted_kmeans import best_of, restarts
+from medoidal.solvers.weighted_kmeans import Descent, best_of, restarts
 from medoidal.streaming.summary import SummariseTo
 
 METRICS = ("euclidean", "sqeuclidean", "manhattan", "mixed", "gower")
@@ -56,15 +56,7 @@ def solve_weighted(job: Job, solve: Callable[[Job], Solution]) -> Solution:
     problem, rng = study.priors.problem, np.random.default_rng(job.seed)
     best = best_of(restarts(problem, weighting, job.k, STARTS, MAX_ITER, rng, study.parallel))
 
-    within, overall, _ = best.spread
-    explained = np.maximum(overall - within, 0) / np.where(overall > 0, overall, 1)
-    kept = np.maximum(explained / (explained + (FAINT * explained.max() or 1)), NOISE_PRIOR)
-    squares = best.weights.factors**2 * kept if overall.any() else np.ones(len(overall))
-    weights = squares if metric.squared else np.sqrt(squares)
-    sizes = weights * (overall if metric.squared else np.sqrt(overall))
-    # On average, distances stay as large as they were.
-    weights *= np.sum(overall if metric.squared else np.sqrt(overall)) / (sizes.sum() or 1) or 1
-    shares = sizes / (sizes.sum() or 1)
+    weights, shares = _term_weights(best, study.job.sample.points, metric.squared)
     attributes = {
         "feature_weights_": shares,
         "feature_importances_": shares,
@@ -72,6 +64,23 @@ def solve_weighted(job: Job, solve: Callable[[Job], Solution]) -> Solution:
     }
     solution = solve(_under(replace(metric, weights=weights), job))
     return replace(solution, attributes=solution.attributes | attributes)
+
+
+def _term_weights(best: Descent, points: Matrix, squared: bool) -> tuple[Vector, Vector]:
+    """The factor on each column's term, and that term's share of a typical distance."""
+    within, overall, _ = best.spread
+    if not overall.any():
+        return np.ones(len(overall)), overall
+    explained = np.maximum(overall - within, 0) / np.where(overall > 0, overall, 1)
+    kept = np.maximum(explained / (explained + (FAINT * explained.max() or 1)), NOISE_PRIOR)
+    squares = best.weights.factors**2 * kept
+    # A column that varies only outside the studied rows must still tell rows apart.
+    rare = (overall == 0) & (np.fmax.reduce(points) > np.fmin.reduce(points))
+    squares[rare] = NOISE_PRIOR * squares[overall > 0].min()
+    weights, terms = (squares, overall) if squared else (np.sqrt(squares), np.sqrt(overall))
+    total = np.sum(weights * terms)
+    # On average, distances stay as large as they were.
+    return weights * terms.sum() / total, weights * terms / total
 
 
 def _under(metric: Metric, job: Job) -> Job:

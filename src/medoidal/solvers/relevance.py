@@ -18,6 +18,7 @@ FEWEST_PARTNERS = 16
 EFFECTS = np.array([0.125, 0.25, 0.5, 1, 2])
 LEAST_EFFECT = 3  # ... which is taken to be at least this many standard errors
 NEGLIGIBLE = 0.05  # of the typical excess; one noise column let in costs more than a weak one lost
+CLEAR_EFFECT, LEAST_POWER = 10.0, 0.25  # standard errors; below, chances are evened out
 CERTAIN = 40.0  # a log likelihood ratio beyond doubt
 SHARE_STEPS = 20
 WINDOWS = (6, 16, 48, 128)  # a column's values are cut into this many, to find valleys of any width
@@ -41,10 +42,16 @@ def relevance(points: Matrix, categorical: Mask) -> Vector:
     partners = np.flatnonzero(varying)
     partners = partners[:: -(-len(partners) // max(FEWEST_PARTNERS, MOST_SUMS // points.size))]
     statistics, freedoms = _dependence(scores, bins, partners, n_bins)
-    ratios = _likelihood_ratios(statistics, freedoms, VALLEY_EFFECT * height * valleys.any())
+    excess = np.maximum(statistics - freedoms, 0)
+    effects = np.sum(excess**2, axis=1) / np.maximum(excess.sum(axis=1), 1)
+    effect = max(effects.max(), VALLEY_EFFECT * height * valleys.any())
+    ratios = np.where(valleys, np.exp(CERTAIN), _likelihood_ratios(statistics, freedoms, effect))
     chances = np.zeros(width)
-    chances[varying] = _posterior(np.where(valleys, np.exp(CERTAIN), ratios)[varying])
-    return chances
+    chances[varying] = _posterior(ratios[varying])
+    # Where even real columns barely show, a wrong guess costs more than a right one gains.
+    errors = effect / np.sqrt(2 * freedoms[0].max() + 2)
+    tempered: Vector = chances ** np.clip(errors / CLEAR_EFFECT, LEAST_POWER, 1)
+    return tempered
 
 
 def _by_frequency(column: Vector) -> Vector:
@@ -54,12 +61,9 @@ def _by_frequency(column: Vector) -> Vector:
     return np.where(np.isnan(column), np.nan, places[inverse])
 
 
-def _likelihood_ratios(statistics: Matrix, freedoms: Matrix, known_effect: float) -> Vector:
+def _likelihood_ratios(statistics: Matrix, freedoms: Matrix, typical: float) -> Vector:
     """How much likelier a column's chi-squared statistics are if one was inflated than if none."""
-    excess, freedom = np.maximum(statistics - freedoms, 0), freedoms.max(axis=1, keepdims=True) + 1
-    typical = np.max(
-        np.sum(excess**2, axis=1) / np.maximum(excess.sum(axis=1), 1), initial=known_effect
-    )
+    freedom = freedoms.max(axis=1, keepdims=True) + 1
     least = LEAST_EFFECT * np.sqrt(2 * freedom)
     inflations = 1 + EFFECTS[:, None, None] * np.maximum(typical, least) / freedom
     statistics = statistics - np.minimum(NEGLIGIBLE * typical, least)

@@ -19,6 +19,7 @@ from medoidal.solvers.weighted_kmeans import Descent, Map, Problem, best_of
 # Clerc and Kennedy's (2002) constants, under which a swarm neither scatters nor stalls.
 INERTIA = 0.72
 PULL = 1.49
+FINAL_TOL = 1e-6
 CENTRES_PER_MOVE = 16  # the most centres that jump in one step is one for this many
 
 
@@ -49,7 +50,13 @@ def fly(
         step = partial(_step, problem, weighting, max_iter, leaders[-1])
         particles = list(parallel(step, particles))
         leaders.append(best_of(particle.best for particle in particles))
-    return leaders
+
+    # By now the particles differ by less than a search's tolerance, so finish them all.
+    def finish(best: Descent) -> Descent:
+        return problem.descend(weighting, best.centres, best.weights, max_iter, FINAL_TOL)
+
+    finished = parallel(finish, [particle.best for particle in particles])
+    return [*leaders[:-1], best_of([leaders[-1], *finished])]
 
 
 def _step(
