@@ -71,7 +71,7 @@ def test_ordinary_rows_and_noise_add_no_cluster(width, tails):
     rng = np.random.default_rng(0)
     X += rng.standard_t(3, X.shape) if tails == "heavy" else 0
     batch = X[600:][truth[600:] == 0] if tails == "one cluster" else X[600:]
-    batch = np.vstack([batch, rng.uniform(-80, 80, (60 * (tails == "scattered"), width))])
+    batch = np.vstack([batch, rng.uniform(-40, 60, (200 * (tails == "scattered"), width))])
     assert KMedoids(3, random_state=0).fit(X[:600]).partial_fit(batch, grow=True).n_clusters_ == 3
 
 

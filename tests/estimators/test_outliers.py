@@ -51,8 +51,8 @@ def test_loose_and_tiny_clusters_keep_their_rows():
         rng.normal(-5e3, 1, (30, 3)),
     ]
     labels = KMedoids(3, reject=True, random_state=0).fit(np.vstack(parts)).labels_
-    assert np.mean(labels[30_000:-30] == -1) < 0.25
-    assert np.mean(labels[-30:] == -1) < 0.9
+    assert np.mean(labels[30_000:-30] == -1) < 0.2
+    assert np.mean(labels[-30:] == -1) < 0.35
 
 
 @each(MAIN)

@@ -32,7 +32,9 @@ FEWEST_ROWS = 5
 MOST_ROUNDS = 64
 MOST_PARTS = 32
 KEPT_ROWS = 96  # of each group
-SURPLUS = 3.0  # times the share of the old rows that lay where the group does
+SURPLUS = 3.0  # times the rows around the group, and times the share of old rows in its place
+SURROUNDINGS = 3.0  # times as deep as the group's outer half, which suits any dimension
+DEVIATIONS = 2.0
 LOOSEST = 3.0  # times the radius of the loosest known cluster
 REMOTE = 0.25  # a group whose radius is this share of its distance from all else needs neither
 APART = 4.0  # radii between two groups always make them two
@@ -62,7 +64,10 @@ def find_groups(state: State, feed: Feed, reject: object) -> tuple[Block, ...]:
         for part in _parts(matrix, rejected.weights, members):
             centre = _centre(matrix, part)
             radius, distance = np.median(matrix[centre, part]), np.median(remoteness[part])
-            if jury.finds_new(rejected.take(np.array([centre])), radius, distance):
+            medoid = rejected.take(np.array([centre]))
+            if _stands_out(matrix[centre], scores[scores > 1], part) and jury.finds_new(
+                medoid, radius, distance
+            ):
                 groups.append(part)
         remoteness = np.minimum(remoteness, matrix[members].min(axis=0))
         remoteness[members] = 0
@@ -116,6 +121,20 @@ def _parts(matrix: Matrix, weights: Vector, members: Indices) -> list[Indices]:
     labels = next(partitions(among, counted, [choice.n_clusters]))[0]
     parts = [members[labels == label] for label in range(choice.n_clusters)]
     return [part for part in parts if len(part) >= FEWEST_ROWS]
+
+
+def _stands_out(distances: Vector, scores: Vector, group: Indices) -> bool:
+    """Whether rejected rows thin out around a group, as they do not around a patch of noise."""
+    median, edge = np.quantile(distances[group], (0.5, 0.9), method="higher")
+    # Rows that only just failed are the edges of known clusters, and say nothing of noise.
+    strange = scores > (1 + np.median(scores[group])) / 2
+    if len(group) > np.count_nonzero(strange) / SURPLUS:
+        return True
+    beyond = strange & (distances > edge) & (distances <= edge + SURROUNDINGS * (edge - median))
+    inside, around = np.count_nonzero(distances <= edge), np.count_nonzero(beyond)
+    return bool(
+        around < inside / SURPLUS and inside - around > DEVIATIONS * (inside + around) ** 0.5
+    )
 
 
 def _merged(groups: list[Indices], matrix: Matrix, apart: float) -> list[Indices]:

@@ -9,7 +9,7 @@ import numpy as np
 from medoidal._parallel import Workers, one_blas_thread
 from medoidal._types import take
 from medoidal.estimators.matrices import matrix_between
-from medoidal.estimators.panel import Panel, draw_panel
+from medoidal.estimators.panel import FEWEST, Panel, draw_panel
 from medoidal.estimators.reach import USUAL_QUANTILE, Gate, Reach
 from medoidal.estimators.solution import Solution
 from medoidal.estimators.state import State
@@ -18,6 +18,7 @@ from medoidal.estimators.state import State
 ROWS_A_LANDMARK = 4
 PANEL_ROWS = 4_096
 COSTLY_PANEL_ROWS = 1_024
+ROWS_FOR_A_LIMIT = 80  # of a small cluster, where there is room for them
 # A landmark's isolation is its distance to the second nearest judge. A handful of stray rows keep
 # each other company, though, so it is at least a share of the distance to the eighth.
 COMPANIONS = 2
@@ -53,7 +54,10 @@ def reach_of(state: State, workers: Workers) -> Reach:
 def reach_panel(state: State, workers: Workers) -> Panel:
     # With a precomputed matrix every fit measures its reach, as the matrix is not kept.
     sparing = state.metric.costly or state.metric.name == "precomputed"
-    return draw_panel(state, COSTLY_PANEL_ROWS if sparing else PANEL_ROWS, workers)
+    size = COSTLY_PANEL_ROWS if sparing else PANEL_ROWS
+    assert state.solution is not None
+    fewest = int(np.clip(size // (2 * state.solution.k), FEWEST, ROWS_FOR_A_LIMIT))
+    return draw_panel(state, size, workers, fewest)
 
 
 def _measure(solution: Solution, panel: Panel, workers: Workers) -> Reach:
@@ -79,6 +83,15 @@ def _measure(solution: Solution, panel: Panel, workers: Workers) -> Reach:
         if len(own):
             cores[cluster] = max(cores[cluster], panel.distances[own].min())
     least = float(matrix.min(where=matrix > 0, initial=np.inf)) / 2 if matrix.any() else 1e-30
+    floors = np.full(solution.k, least)
+    # A cluster of which the model holds just a few rows is taken to be as wide as the others.
+    held, masses = (
+        np.array(list(map(len, members))),
+        np.bincount(panel.labels, panel.rows.weights, solution.k),
+    )
+    barely_known = (held < FEWEST) & (masses > np.maximum(2 * held, GROUP))
+    floors[barely_known] = max(least, np.quantile(panel.distances, USUAL_QUANTILE))
+    isolation = np.where(barely_known[owners], np.minimum(isolation, floors[owners]), isolation)
     usual = np.maximum(gaps, isolation[nearest])
     row_ids = panel.rows.row_ids[marked]
-    return Reach(landmarks, row_ids, owners, isolation, usual, owners[nearest], least, cores)
+    return Reach(landmarks, row_ids, owners, isolation, usual, owners[nearest], floors, cores)

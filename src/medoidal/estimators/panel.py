@@ -32,19 +32,21 @@ class Panel(NamedTuple):
         return np.split(order, np.searchsorted(self.labels[order], np.arange(1, k)))
 
 
-def draw_panel(state: State, size: int, workers: Workers) -> Panel:
+def draw_panel(state: State, size: int, workers: Workers, fewest: int = FEWEST) -> Panel:
     """About ``size`` real rows in random order, with some of every cluster that is known at all."""
     solution, sample = _solution_and_sample(state)
     drawn = thin(sample, size, state.seed + 6)
     panel = _labelled(solution, drawn, state.metric)
-    short = np.bincount(panel.labels, minlength=solution.k) < FEWEST
+    short = np.bincount(panel.labels, minlength=solution.k) < fewest
     if short.any() and not (drawn is sample and is_complete(state)):
         wider = (
             thin(sample, COSTLY_SEARCH * size, state.seed + 6) if state.metric.costly else sample
         )
         sources = [_labelled(solution, wider, state.metric), *_beyond_sample(state, workers)]
         kept = panel.take(np.flatnonzero(~short[panel.labels]))
-        panel = _joined([kept, *(_all_known(sources, at) for at in np.flatnonzero(short).tolist())])
+        panel = _joined(
+            [kept, *(_all_known(sources, at, fewest) for at in np.flatnonzero(short).tolist())]
+        )
     assert state.stream is not None
     rows = panel.rows.weights * (state.stream.sampler.rows / state.stream.sampler.weight)
     panel = panel._replace(rows=replace(panel.rows, weights=rows))
@@ -98,15 +100,14 @@ def _beyond_sample(state: State, workers: Workers) -> list[Panel]:
     return [_labelled(solution, block, metric) for block, metric in real if len(block)]
 
 
-def _all_known(sources: list[Panel], cluster: int) -> Panel:
+def _all_known(sources: list[Panel], cluster: int, fewest: int) -> Panel:
     """Rows of one cluster, from the first source on, that share its mass evenly."""
     parts = [source.take(np.flatnonzero(source.labels == cluster)) for source in sources]
-    masses = [part.rows.weights.sum() for part in parts]
-    # The sample knows a cluster's mass best, unless it has hardly met it.
-    mass = masses[0] if len(parts[0].labels) >= FEWEST else max(masses)
-    known = _joined(parts)
+    # The sample knows a cluster best, unless it has hardly met it.
+    parts = parts[:1] if len(parts[0].labels) >= FEWEST else parts
+    known, mass = _joined(parts), max(part.rows.weights.sum() for part in parts)
     firsts = np.sort(np.unique(known.rows.row_ids, return_index=True)[1])
-    known = known.take(firsts[:: max(1, len(firsts) // (2 * FEWEST))])
+    known = known.take(firsts[:: max(1, len(firsts) // fewest)])
     weights = np.full(len(known.labels), mass / max(1, len(known.labels)))
     return known._replace(rows=replace(known.rows, weights=weights))
 

@@ -12,7 +12,7 @@ USUAL_QUANTILE = 0.95
 # A cluster that is looser than the rest has its own limit, past which it loses at most this many
 # times the share that all rows do.
 OWN_LOSS = 2.0
-OWN_JUDGES = 10  # that a cluster needs for this
+OWN_MEDIANS = 3.0  # but its outliers cannot push that limit past this many times its median
 
 
 @stored("reach")
@@ -27,15 +27,16 @@ class Reach:
     isolation: Vector
     usual: Vector  # the remoteness of some other rows, the judges,
     usual_owners: Indices  # and the cluster of each one's landmark
-    least: float  # a limit for data in which nearly every row is a copy of a landmark
+    floors: Vector  # each cluster's lowest limit, for where its judges are few or all copies
     cores: Vector  # a row this near its cluster is never rejected, so no cluster is left empty
 
     def gate(self, quantile: float) -> "Gate":
-        limits = np.full(len(self.cores), max(np.quantile(self.usual, quantile), self.least))
+        limits = np.maximum(self.floors, np.quantile(self.usual, quantile))
         own_quantile = max(1 - OWN_LOSS * (1 - quantile), quantile / OWN_LOSS)
-        for cluster in np.flatnonzero(np.bincount(self.usual_owners) >= OWN_JUDGES):
-            own = np.quantile(self.usual[self.usual_owners == cluster], own_quantile)
-            limits[cluster] = max(limits[cluster], own)
+        for cluster in np.unique(self.usual_owners):
+            own = self.usual[self.usual_owners == cluster]
+            median, limit = np.quantile(own, (0.5, own_quantile))
+            limits[cluster] = max(limits[cluster], min(limit, OWN_MEDIANS * median))
         return Gate(self.landmarks, self.isolation, limits[self.owners], self.cores)
 
 

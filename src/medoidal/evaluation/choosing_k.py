@@ -16,6 +16,7 @@ LOOKAHEAD = 3
 # At a cliff, what the silhouette lacks of 1 is near its least, and grows this much at the next k.
 NEAR_BEST = 1.4
 CLIFF_RATIO = 1.4
+ROWS_FOR_VALLEYS = 32  # in a cluster
 ABOUT_AS_GOOD = 0.8  # of the best silhouette
 
 
@@ -79,8 +80,15 @@ def choose(matrix: Matrix, weights: Vector, ks: Sequence[int]) -> KChoice | None
     top = max(scores, key=scores.__getitem__)
     k = max([top, *stops])
 
-    islands = structure.islands(matrix)
-    counts = structure.count_valleys(list(structure.cluster_halves(matrix, weights, k)), weights)
+    def valleys_at(k: int) -> Matrix:
+        return structure.count_valleys(list(structure.cluster_halves(matrix, weights, k)), weights)
+
+    islands, counts = structure.islands(matrix), valleys_at(k)
+    # Tiny clusters score well by chance, and have too few rows to show valleys.
+    larger = [other for other in scores if 1 < other <= len(matrix) // ROWS_FOR_VALLEYS]
+    if larger and k > larger[-1] and k not in stops and not structure.has_valleys(counts):
+        k = top = max(larger, key=scores.__getitem__)
+        counts = valleys_at(k)
     # Silhouettes favour cutting a long or bent group into round pieces.
     n_islands, inland = int(islands.max()) + 1, np.equal(*islands[counts[:, 2:].T.astype(int)])
     pieces = k not in stops and not structure.has_valleys(counts[inland])
