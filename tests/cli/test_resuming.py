@@ -49,7 +49,8 @@ def test_a_run_stopped_after_any_record_ends_as_an_unbroken_one(medoidal, monkey
 
 def test_a_killed_process_is_resumed(medoidal):
     script = (
-        "import os, sys; from medoidal import model_file, cli; from medoidal.streaming import checkpoint\n"
+        "import os, sys; from medoidal import model_file, cli\n"
+        "from medoidal.streaming import checkpoint\n"
         "checkpoint.Pace.due, sync, calls = True, os.fsync, iter(range(3))\n"
         "os.fsync = lambda file: os._exit(9) if next(calls, None) is None else sync(file)\n"
         "cli.main()"

@@ -1,5 +1,6 @@
 """The commands that fit or apply a model."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,8 @@ def _open(options: Options, model: Any, saving_to: str | None) -> Source:
     targets = [path for path in (*tables, options["report"], saving_to) if path and path != "-"]
     for path in tables:
         check_output(path)
+    if options["report"]:
+        import_module("medoidal.report")  # it says what to install if its extra is missing
     for path in targets:
         check_folder(path)
         if Path(path).is_dir():
@@ -79,10 +82,17 @@ def _finish(
                 model._finished(), options["exemplars"], source if command == "cluster" else None
             )
             written["exemplars"] = options["exemplars"]
+        if options["report"]:
+            from medoidal.report import write_report
+
+            # The model's sample stands for the rows of a fit, but not for later ones.
+            rows = None if command == "cluster" else source
+            write_report(options["report"], model, description, summary, rows)
+            written["report"] = options["report"]
         if saving_to:
             model.compute_labels = True
             # --reject on an update is for that run, and at the first fit for the model too.
             model.reject = model.reject if command == "cluster" else saved_to_reject
-            rows = model.save(saving_to, predict_only=options.get("predict_only", False))
-            written |= {"model": saving_to, "rows_in_model": rows}
+            held = model.save(saving_to, predict_only=options.get("predict_only", False))
+            written |= {"model": saving_to, "rows_in_model": held}
     print_summary(summary, options)

@@ -89,7 +89,8 @@ def _what_was_done(summary: Summary) -> Iterator[str]:
                 yield f"Used as {plural}: {_listed(names, len(names))}."
     roles = {summary[role]: role for role in ("id", "label") if role in summary}
     if left_out := {**roles, **summary["left_out"]}:
-        yield f"Left out: {_listed((f'{name} ({why})' for name, why in left_out.items()), len(left_out))}."
+        reasons = (f"{name} ({why})" for name, why in left_out.items())
+        yield f"Left out: {_listed(reasons, len(left_out))}."
     settings = "; ".join(
         f"{key}: {_shown(value)}" for key, value in summary["metric_settings"].items()
     )

@@ -41,7 +41,7 @@ def summarise(
         "k_choice": choice.to_dict() if choice and command == "cluster" else None,
         "shape": getattr(model, "shape_", None),
         "shape_reason": getattr(model, "shape_reason_", None),
-        "feature_weights": _named(getattr(model, "feature_weights_", None), schema.column_name),
+        "feature_weights": _named(getattr(model, "feature_importances_", None), schema.column_name),
         "view_weights": _view_weights(model),
         "clusters": _clusters(state, sizes, description),
         "empty": empty,
