@@ -107,7 +107,8 @@ def _probes_needed(metric: Metric, index: NodeIndex, wanted: int) -> int:
     ranks = to_pivots.argsort(kind="stable").argsort()
     cells = np.searchsorted(index.bounds, exact.nodes, side="right") - 1
     needed = np.sort(np.where(cells < 0, 0, np.take_along_axis(ranks, cells, axis=1)), axis=None)
-    return min(MOST_PROBES, max(FEWEST_PROBES, 1 + int(needed[int(RECALL * len(needed))])))
+    most = FEWEST_PROBES if metric.costly else MOST_PROBES
+    return min(most, max(FEWEST_PROBES, 1 + int(needed[int(RECALL * len(needed))])))
 
 
 def _offer(

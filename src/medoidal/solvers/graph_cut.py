@@ -20,7 +20,8 @@ from medoidal.solvers.graph import Graph
 
 PIECES_PER_CLUSTER = 24  # of the smallest graph,
 MOST_TRIES = 3  # which is solved up to this many times over,
-NODES_A_TRY = 256  # so that a small input stays quick
+NODES_A_TRY = 256  # but less for a small input, which should be quick,
+CLUSTERS_TRIED = 32  # and for many clusters, of which no try gets all right
 STALLED = 0.9  # a level that keeps more than this share of its nodes is the last
 MERGED_SHARE = 1 / 3  # of the surplus pieces at a time; the rest wait to see the outcome
 SWEEPS = 8  # the most rounds of single moves at one level
@@ -50,7 +51,8 @@ def cut_graph(
     ``descents`` starts afresh, and is crossed with the best so far.
     """
     size = len(graph.masses)
-    search = _Search(n_clusters, min(MOST_TRIES, max(1, size // NODES_A_TRY)), rng)
+    tries = min(MOST_TRIES, size // NODES_A_TRY, CLUSTERS_TRIED // n_clusters)
+    search = _Search(n_clusters, max(1, tries), rng)
     unfenced = np.zeros(size, np.int64)
     best = None if known is None else search.refine(graph, known)
     for _ in range(descents):
@@ -165,7 +167,7 @@ def _join_neighbours(
                 touched[found] = host
                 found += pull[host] == 0
                 pull[host] += graph.weights[link]
-        best, strongest = node, 0.0
+        best, strongest = node, -1.0
         for position in range(found):
             host = touched[position]
             strength = pull[host] / masses[host]
