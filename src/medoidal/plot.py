@@ -52,10 +52,9 @@ def cluster_map(model: Any, ax: Axes | None = None, *, distances: Any = None) ->
     ax, k = _axes(ax), model.n_clusters_
     colours, rows = np.array([colour(cluster) for cluster in range(k)])[labels], len(labels)
     size = np.clip(9_000 / rows, 7, 30)
-    ax.scatter(*places[n_medoids:].T, size, colours[n_medoids:], alpha=0.55, linewidths=0)
-    few = k <= 20
-    medoids = places[:n_medoids].T
-    ax.scatter(*medoids, 42 if few else 12, colours[:n_medoids], marker="D", edgecolors=INK, lw=0.7)
+    few, (x, y), own, rest = k <= 20, places.T, slice(n_medoids), slice(n_medoids, None)
+    ax.scatter(x[rest], y[rest], size, colours[rest], alpha=0.55, linewidths=0)
+    ax.scatter(x[own], y[own], 42 if few else 12, colours[own], marker="D", edgecolors=INK, lw=0.7)
     for cluster, first in zip(*np.unique(labels[:n_medoids], return_index=True), strict=True):
         ax.annotate(
             str(cluster),

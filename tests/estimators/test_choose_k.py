@@ -22,8 +22,9 @@ def test_finds_the_number_of_blobs(rows, k, width):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_two_close_blobs_are_told_apart_beside_a_far_one(seed):
-    centres = np.array([[0, 0], [4, 0], [0, 20]]).repeat(150, axis=0)
+@pytest.mark.parametrize("width", [2, 10])
+def test_two_close_blobs_are_told_apart_beside_a_far_one(seed, width):
+    centres = np.pad([[0, 0], [4, 0], [0, 20]], [(0, 0), (0, width - 2)]).repeat(150, axis=0)
     X = centres + np.random.default_rng(seed).normal(size=centres.shape)
     choice = choose_k(X, random_state=seed)
     assert choice.n_clusters == 3
@@ -97,7 +98,7 @@ def test_weights_count_as_rows():
     assert (choice.n_clusters, choice.has_clusters) == (3, True)
 
 
-@pytest.mark.parametrize("ks", [range(0, 5), range(5, 2), range(2, 10**12), [2.5], 7, "many"])
+@pytest.mark.parametrize("ks", [range(5), range(5, 2), range(2, 10**12), [2.5], 7, "many"])
 def test_bad_ranges_are_refused(ks):
     with pytest.raises(ValueError, match=r"k to try|k_range"):
         choose_k(blobs()[0], ks)

@@ -20,7 +20,8 @@ def test_every_method_shows_real_rows_and_true_sizes(method):
     assert (description.exact_sizes, description.notes) == (True, [])
     for cluster in description.clusters:
         assert cluster.size == np.sum(model.labels_ == cluster.cluster)
-        assert cluster.traits[0].name in ("column 0", "column 1")
+        values = X[model.labels_ == cluster.cluster, int(cluster.traits[0].name.split()[1])]
+        assert cluster.traits[0].inside == pytest.approx(np.median(values), abs=0.1)
         assert cluster.exemplars
         for exemplar in cluster.exemplars:
             assert model.labels_[exemplar["row"]] == cluster.cluster
@@ -53,7 +54,7 @@ def test_traits_are_in_the_users_names_and_units():
             "noise": rng.normal(size=300),
         }
     )
-    model = IMMFC(3, random_state=0).fit(table)
+    model = IMMFC(3, feature_weights=[1, 1, 1, 1, 0.01, 0.01], random_state=0).fit(table)
     clusters = model.describe().clusters
     texts = [[str(trait) for trait in clusters[at].traits] for at in model.labels_[:3]]
     assert {"income is high (90,004 vs 30,004)", "town is Ayr (100% vs 0%)"} <= set(texts[0])

@@ -75,6 +75,16 @@ def test_ordinary_rows_and_noise_add_no_cluster(width, tails):
     assert KMedoids(3, random_state=0).fit(X[:600]).partial_fit(batch, grow=True).n_clusters_ == 3
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_growing_does_not_regroup_the_known_rows(seed):
+    X = blobs(600, width=2, seed=seed)[0]
+    model = KMedoids(4, random_state=0).fit(X[:150])  # one blob is split, and any would do
+    before = model.labels_
+    model.partial_fit(np.vstack([X[150:], blob(30, [90, 90])]), grow=True)
+    assert model.n_clusters_ == 5
+    assert np.mean(model.predict(X[:150]) == before) > 0.95
+
+
 def test_connected_clusters_can_grow():
     X = 20 * make_moons(800, noise=0.04, random_state=0)[0]
     model = IMMFC(2, shape="connected", random_state=0).fit(X)

@@ -14,7 +14,7 @@ def test_outliers_among_the_rows_of_the_fit_score_highest(method):
     scores = make(method).fit(X).outlier_score(X)
     assert set(np.argsort(-scores)[:4]) == {0, 1, 2, 3}
     assert scores[:4].min() > 1.5
-    assert 0 < scores.min()
+    assert scores.min() > 0
 
 
 @pytest.mark.parametrize("rows", [300, 40_000])

@@ -54,8 +54,8 @@ def extended(solution: Solution, groups: Sequence[Block]) -> Solution:
     metric, rule, k = solution.metric, solution.rule, solution.k
     groups = [replace(group, points=metric.encode(group.objects)) for group in groups]
     most = round(len(rule.owners) / k) if isinstance(rule, SeveralMedoids) else 1
-    chosen, spreads, losses = zip(*(_medoids(metric, group, most) for group in groups), strict=True)
-    medoids, attributes = Block.join(chosen), dict(solution.attributes)
+    chosen, spreads = zip(*(_medoids(metric, group, most) for group in groups), strict=True)
+    medoids = Block.join(chosen)
     owners = np.repeat(np.arange(k, k + len(groups)), list(map(len, chosen)))
     if isinstance(rule, SeveralMedoids):
         rule = SeveralMedoids(
@@ -67,24 +67,31 @@ def extended(solution: Solution, groups: Sequence[Block]) -> Solution:
         )
     elif isinstance(rule, Nearest):
         rule = replace(rule, centres=join([rule.centres, medoids.points]))
-        if solution.prototypes.row_ids[0] >= 0:  # the objective is then the sum of distances
-            attributes["objective_"] += sum(losses) * metric.unit
     else:
         rule = Grown(rule, medoids.points, k)
     prototypes = Block.join([solution.prototypes, medoids])
     owners, grown = np.append(solution.owners, owners), (*solution.grown, *groups)
-    return Solution(metric, rule, prototypes, owners, attributes, grown)
+    return Solution(metric, rule, prototypes, owners, solution.attributes, grown)
 
 
-def _medoids(metric: Metric, group: Block, most: int) -> tuple[Block, float, float]:
-    """A group's most central distinct rows, half their mean distance, and the leader's loss."""
+def with_loss(solution: Solution, job: Job) -> Solution:
+    """Where the objective is the sum of distances to medoids, count the grown clusters in."""
+    if not isinstance(solution.rule, Nearest) or solution.prototypes.row_ids[0] < 0:
+        return solution
+    distances = solution.rule.assign(solution.metric, solution.points_of(job.sample, job.metric))[1]
+    loss = float(job.sample.weights @ distances) * solution.metric.unit
+    return replace(solution, attributes={**solution.attributes, "objective_": loss})
+
+
+def _medoids(metric: Metric, group: Block, most: int) -> tuple[Block, float]:
+    """A group's most central distinct rows, and half their mean distance."""
     matrix = metric.within(group.points)
     costs = matrix @ group.weights
     distinct = np.unique(np.argmax(matrix <= matrix.diagonal()[:, None], axis=1))
     rows = distinct[np.argsort(costs[distinct], kind="stable")[: min(most, len(group) // 2 or 1)]]
     among = matrix[np.ix_(rows, rows)]
     medoids = replace(group.take(rows), weights=np.full(len(rows), 1 / len(rows)))
-    return medoids, float(among.sum() - among.trace()) / len(rows) ** 2 / 2, float(costs[rows[0]])
+    return medoids, float(among.sum() - among.trace()) / len(rows) ** 2 / 2
 
 
 def set_aside(job: Job, model: Solution) -> tuple[Job, list[Block]]:

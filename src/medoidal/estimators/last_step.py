@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 
 from medoidal.estimators.auto_k import solve_for_best_k
-from medoidal.estimators.growing import extended, set_aside
+from medoidal.estimators.growing import extended, set_aside, with_loss
 from medoidal.estimators.numbering import keep_numbers
 from medoidal.estimators.solution import Job, Solution
 from medoidal.estimators.state import State
+
+STAYING = 0.9  # the share of its rows that a cluster keeps if it has only drifted
 
 
 def last_step(
@@ -19,4 +21,12 @@ def last_step(
     grown, choice = extended(previous, state.new_groups), previous.attributes.get("k_choice_")
     rest, groups = set_aside(job, grown) if grown.grown else (job, [])
     solution = solve(rest) if ks is None else solve_for_best_k(rest, solve, ks, choice)
-    return keep_numbers(extended(solution, groups), previous, state.previous_rows, job)
+    solution = keep_numbers(extended(solution, groups), previous, state.previous_rows, job)
+    # Growing promises that the known clusters stay, so it forgoes a fit that regroups them.
+    if state.new_groups and solution.k == grown.k and _regrouped(solution):
+        solution = keep_numbers(grown, previous, state.previous_rows, job)
+    return with_loss(solution, job) if solution.grown else solution
+
+
+def _regrouped(solution: Solution) -> bool:
+    return any(change["kept"] < STAYING for change in solution.attributes["changes_"])

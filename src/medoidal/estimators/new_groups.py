@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
+from scipy.special import bdtr
 
 from medoidal._types import Block, Indices, Matrix, Vector, take
 from medoidal.distances import Metric
@@ -36,7 +37,12 @@ SURPLUS = 3.0  # times the rows around the group, and times the share of old row
 SURROUNDINGS = 3.0  # times as deep as the group's outer half, which suits any dimension
 DEVIATIONS = 2.0
 LOOSEST = 3.0  # times the radius of the loosest known cluster
-REMOTE = 0.25  # a group whose radius is this share of its distance from all else needs neither
+# A group that lies farther out than that, and whose radius is at most this share of its distance
+# from the known rows, may be looser, and needs less evidence.
+REMOTE = 0.25
+# On a cluster's fringe, up to twice as deep as its outer half, a few rows may gather by chance
+# where none were before. There a group must be less likely than this.
+FRINGE, CHANCE = 2.0, 1e-3
 APART = 4.0  # radii between two groups always make them two
 
 
@@ -64,10 +70,8 @@ def find_groups(state: State, feed: Feed, reject: object) -> tuple[Block, ...]:
         for part in _parts(matrix, rejected.weights, members):
             centre = _centre(matrix, part)
             radius, distance = np.median(matrix[centre, part]), np.median(remoteness[part])
-            medoid = rejected.take(np.array([centre]))
-            if _stands_out(matrix[centre], scores[scores > 1], part) and jury.finds_new(
-                medoid, radius, distance
-            ):
+            dense = _stands_out(matrix[centre], scores[scores > 1], part)
+            if dense and jury.finds_new(part, centre, radius, distance):
                 groups.append(part)
         remoteness = np.minimum(remoteness, matrix[members].min(axis=0))
         remoteness[members] = 0
@@ -173,19 +177,26 @@ class _Jury:
         apart = min(np.median(gaps.min(axis=1)) / 2, APART * max(radii))
         return cls(metric, old, batch, rejected, float(max(radii)), float(apart))
 
-    def finds_new(self, medoid: Block, radius: float, distance: float) -> bool:
+    def finds_new(self, group: Indices, centre: int, radius: float, distance: float) -> bool:
+        """Judge some rejected rows, whose radius and distance from the known ones are given."""
+        rejected, weights = np.flatnonzero(self.rejected), self.batch.rows.weights
+        own, medoid = rejected[group], take(self.batch.rows.points, rejected[[centre]])
         old, new = (
-            self.metric.between(panel.rows.points, medoid.points)[:, 0] < panel.distances
+            self.metric.between(panel.rows.points, medoid)[:, 0] < panel.distances
             for panel in (self.old, self.batch)
         )
-        weights = self.batch.rows.weights
-        mass = weights[new & self.rejected].sum()
-        if mass <= weights[new].sum() / 2:
+        mass, new = weights[own].sum(), new & ~self.rejected
+        if mass <= weights[new].sum():  # its place is mostly one of ordinary rows
             return False
         # A batch may come from a few clusters only, so shares are of the nearest known one.
-        parent = np.bincount(self.batch.labels[new], weights[new]).argmax()
-        share = mass / weights[new | (self.batch.labels == parent)].sum()
-        kin = np.count_nonzero(old | (self.old.labels == parent))
-        if radius <= REMOTE * distance:
+        parent = np.bincount(self.batch.labels[own]).argmax()
+        ordinary = weights[new | ((self.batch.labels == parent) & ~self.rejected)].sum()
+        share, kin = mass / (mass + ordinary), np.sum(old | (self.old.labels == parent))
+        median, edge = np.quantile(self.old.distances, (0.5, 0.9))
+        on_fringe = np.median(self.batch.distances[own]) <= edge + FRINGE * (edge - median)
+        chance = bdtr(old.sum(), old.sum() + len(own), kin / (kin + len(own) / share))
+        if on_fringe and chance > CHANCE:
+            return False
+        if radius <= REMOTE * distance and distance > LOOSEST * self.loosest:
             return bool(share * kin >= SURPLUS * old.sum())
         return bool(radius <= LOOSEST * self.loosest and share * kin > SURPLUS * (old.sum() + 1))

@@ -17,6 +17,9 @@ LOOKAHEAD = 3
 NEAR_BEST = 1.4
 CLIFF_RATIO = 1.4
 ROWS_FOR_VALLEYS = 32  # in a cluster
+HINT = 0.8  # valleys this shallow keep such a k, though they do not prove clusters
+MEANS_STEPS = 4
+MOST_MEANS = 24  # each step costs k times the matrix
 ABOUT_AS_GOOD = 0.8  # of the best silhouette
 
 
@@ -76,8 +79,10 @@ def choose(matrix: Matrix, weights: Vector, ks: Sequence[int]) -> KChoice | None
     if not allowed:
         return None
     scores = {k: trial.silhouette for k, trial in allowed.items()}
-    stops = [k for k in _natural_stops(trials) if k in allowed]
     top = max(scores, key=scores.__getitem__)
+    just_past = [trial for trial in trials if top <= trial.k <= MOST_MEANS][: 2 * LOOKAHEAD]
+    stops = [*_natural_stops(trials), *_knees_of_means(matrix, weights, just_past)]
+    stops = [k for k in stops if k in allowed]
     k = max([top, *stops])
 
     def valleys_at(k: int) -> Matrix:
@@ -87,8 +92,9 @@ def choose(matrix: Matrix, weights: Vector, ks: Sequence[int]) -> KChoice | None
     # Tiny clusters score well by chance, and have too few rows to show valleys.
     larger = [other for other in scores if 1 < other <= len(matrix) // ROWS_FOR_VALLEYS]
     if larger and k > larger[-1] and k not in stops and not structure.has_valleys(counts):
-        k = top = max(larger, key=scores.__getitem__)
-        counts = valleys_at(k)
+        coarser, hinted = max(larger, key=scores.__getitem__), structure.has_valleys(counts, HINT)
+        counts = valleys_at(coarser)
+        k = top = k if hinted else coarser
     # Silhouettes favour cutting a long or bent group into round pieces.
     n_islands, inland = int(islands.max()) + 1, np.equal(*islands[counts[:, 2:].T.astype(int)])
     pieces = k not in stops and not structure.has_valleys(counts[inland])
@@ -140,16 +146,31 @@ def _natural_stops(trials: Sequence[Trial]) -> list[int]:
 
     The best silhouette often belongs to a coarser level, at which groups of groups are far apart.
     """
+    faults = 1 - np.array([trial.silhouette for trial in trials])
+    cliffs = (faults[1:] > CLIFF_RATIO * faults[:-1]) & (faults[:-1] < NEAR_BEST * faults.min())
+    stops = [trial.k for trial, cliff in zip(trials, cliffs, strict=False) if cliff]
+    stops += [trial.k for trial in trials if trial.loss == 0]
+    return [k for k in (*stops, *_knees(trials)) if k > 1]
+
+
+def _knees(trials: Sequence[Trial]) -> list[int]:
     losses = np.array([trial.loss for trial in trials])
     logs = np.log(np.maximum(losses, losses[0] * 1e-9 + 1e-300))
     drops = -np.diff(logs) / np.diff([trial.k for trial in trials])
-    faults = 1 - np.array([trial.silhouette for trial in trials])
-    stops = []
-    for at in range(1, len(trials)):
-        later = drops[at : at + LOOKAHEAD]
-        knee = len(later) == LOOKAHEAD and drops[at - 1] > KNEE_RATIO * max(later.max(), 1e-9)
-        cliff = len(later) > 0 and faults[at + 1] > CLIFF_RATIO * faults[at]
-        perfect = losses[at] == 0
-        if knee or perfect or (cliff and faults[at] < NEAR_BEST * faults.min()):
-            stops.append(trials[at].k)
-    return stops
+    return [
+        trials[at].k
+        for at in range(1, len(trials) - LOOKAHEAD)
+        if drops[at - 1] > KNEE_RATIO * max(drops[at : at + LOOKAHEAD].max(), 1e-9)
+    ]
+
+
+def _knees_of_means(matrix: Matrix, weights: Vector, trials: Sequence[Trial]) -> list[int]:
+    """In many dimensions a medoid is far from its cluster's middle, and its noise hides a knee."""
+    squares, refined = np.square(matrix / (matrix.max() or 1)), []
+    for trial in trials:
+        labels = trial.labels
+        for _ in range(MEANS_STEPS):
+            to_means = structure.place_means(squares, weights, labels)[0]
+            labels = np.unique(to_means.argmin(axis=0), return_inverse=True)[1]
+        refined.append(trial._replace(loss=weights @ np.sqrt(to_means.min(axis=0).clip(0))))
+    return _knees(refined) if refined else []

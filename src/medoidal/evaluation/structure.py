@@ -127,7 +127,7 @@ def distinct_rows(matrix: Matrix, most: int) -> Indices:
 
 
 class Half(NamedTuple):
-    """Clusters of half the rows. Squared distances are enough to place their means."""
+    """Clusters of half the rows."""
 
     others: slice  # the rows that had no say
     to_means: Matrix  # squared, from each mean to every row
@@ -141,11 +141,20 @@ def cluster_halves(matrix: Matrix, weights: Vector, k: int) -> Iterator[Half]:
         among, own = matrix[known, known], weights[known]
         fewer = min(k, len(distinct_rows(among, k)))
         labels = next(partitions(among, own, [fewer]))[0]
-        lines = members(labels, own / np.bincount(labels, own)[labels], fewer)
-        squares = lines @ np.square(matrix[known] / largest)
-        between = squares[:, known] @ lines.T
-        spreads = between.diagonal() / 2
-        yield Half(others, squares - spreads[:, None], between - spreads - spreads[:, None])
+        yield Half(others, *place_means(np.square(matrix[known] / largest), own, labels, known))
+
+
+def place_means(
+    squares: Matrix, weights: Vector, labels: Indices, known: slice = slice(None)
+) -> tuple[Matrix, Matrix]:
+    """Squared distances from the means of the ``known`` rows' clusters to all rows, and between
+    those means. ``squares`` are the squared distances from the known rows, which is enough."""
+    masses = np.bincount(labels, weights)
+    lines = members(labels, weights / masses[labels], len(masses))
+    sums = lines @ squares
+    between = sums[:, known] @ lines.T
+    spreads = between.diagonal() / 2
+    return sums - spreads[:, None], between - spreads - spreads[:, None]
 
 
 def count_valleys(halves: Sequence[Half], weights: Vector) -> Matrix:
@@ -168,12 +177,12 @@ def count_valleys(halves: Sequence[Half], weights: Vector) -> Matrix:
     return np.array(counts)
 
 
-def has_valleys(counts: Matrix) -> bool:
+def has_valleys(counts: Matrix, depth: float = VALLEY_DEPTH) -> bool:
     """Whether rows thin out between the clusters on the whole, or plainly between any two."""
 
     def thin(middle: Vector, end: Vector, deviations: float) -> bool:
         beyond_chance = end - middle > deviations * np.sqrt(end + middle)
-        return bool(np.any((middle < VALLEY_DEPTH * end) & beyond_chance))
+        return bool(np.any((middle < depth * end) & beyond_chance))
 
     middle, end = counts[:, 0], counts[:, 1]
     return thin(middle.sum(), end.sum(), VALLEY_DEVIATIONS) or thin(middle, end, PAIR_DEVIATIONS)

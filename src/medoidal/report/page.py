@@ -195,7 +195,8 @@ def _card(cluster: Cluster, schema: Schema, style: Style) -> dict[str, Any]:
     exemplars = [style.show(record, columns) for record in cluster.exemplars]
     # A name or a word stands for its cluster better than its row number does.
     short = [row.text for row in exemplars[:1] if row.text and len(row.text) <= CELL_LENGTH]
-    like = [*short, *(row.name for row in exemplars), ""][0]
+    names = [row.name if schema.id else f"row {row.name}" for row in exemplars]
+    like = [*short, *names, ""][0]
     return {
         **vars(cluster),
         "like": like,

@@ -79,7 +79,7 @@ class Style:
             return Shown(name, curves=self._curves(_numbers(values)))
         side, stream = math.isqrt(len(values)), io.BytesIO()
         pixels = _numbers(values).reshape(side, side)
-        imsave(stream, pixels, self.low, self.high, "gray_r", "png", metadata={"Software": None})
+        imsave(stream, pixels, self.low, self.high, "gray_r", "png")
         return Shown(name, image=data_uri("image/png", stream.getvalue()))
 
     def _curves(self, series: Matrix) -> list[str]:
