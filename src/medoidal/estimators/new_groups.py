@@ -186,7 +186,7 @@ class _Jury:
             for panel in (self.old, self.batch)
         )
         mass, new = weights[own].sum(), new & ~self.rejected
-        if mass <= weights[new].sum():  # its place is mostly one of ordinary rows
+        if SURPLUS * mass <= weights[new].sum():  # its place is mostly one of ordinary rows
             return False
         # A batch may come from a few clusters only, so shares are of the nearest known one.
         parent = np.bincount(self.batch.labels[own]).argmax()

@@ -20,7 +20,8 @@ ROWS_FOR_VALLEYS = 32  # in a cluster
 HINT = 0.8  # valleys this shallow keep such a k, though they do not prove clusters
 MEANS_STEPS = 4
 MOST_MEANS = 24  # each step costs k times the matrix
-ABOUT_AS_GOOD = 0.8  # of the best silhouette
+# Without clusters, k is the first to reach this share of the best silhouette of the first few.
+ABOUT_AS_GOOD, FEW_PARTS = 0.8, 7
 
 
 @stored("choice of k")
@@ -35,7 +36,7 @@ class KChoice:
         The mean silhouette of each k that was tried, from -1 to 1.
     has_clusters : bool
         Whether rows thin out between the clusters. If not, ``n_clusters`` is 1 where the range
-        allows, and otherwise the smallest k that scores about as well as any.
+        allows, and otherwise a small k that scores well.
     at_edge : bool
         Whether a k beyond the range may be better.
     message : str
@@ -96,7 +97,7 @@ def choose(matrix: Matrix, weights: Vector, ks: Sequence[int]) -> KChoice | None
         counts = valleys_at(coarser)
         k = top = k if hinted else coarser
     # Silhouettes favour cutting a long or bent group into round pieces.
-    n_islands, inland = int(islands.max()) + 1, np.equal(*islands[counts[:, 2:].T.astype(int)])
+    n_islands, inland = int(islands.max()) + 1, np.equal(*islands[counts[:, -2:].T.astype(int)])
     pieces = k not in stops and not structure.has_valleys(counts[inland])
     if pieces and 1 < n_islands < k and n_islands in allowed:
         k = n_islands
@@ -115,7 +116,8 @@ def choose(matrix: Matrix, weights: Vector, ks: Sequence[int]) -> KChoice | None
         message = f"k = {k} is the best of {span} (silhouette {scores[k]:.2f}{other})"
         message += f", but lies at the end of the range: try {side} ones." if edge else "."
     else:
-        good = max(scores.values()) - (1 - ABOUT_AS_GOOD) * abs(max(scores.values()))
+        best = max(list(scores.values())[:FEW_PARTS])
+        good = best - (1 - ABOUT_AS_GOOD) * abs(best)
         k = 1 if low == 1 else min(k for k in scores if scores[k] >= good)
         message = f"The data shows no clusters for {span}, so k = {k}"
         message += "." if k == 1 else " only divides it into parts."

@@ -18,7 +18,8 @@ CANDIDATES_A_CLUSTER = 8
 FEWEST_CANDIDATES = 512
 SWAP_PASSES = 6  # a warm start has little left to gain after these
 BAND = 0.15  # rows this share of a gap from its middle or its ends are counted there
-MARKS = (0, -0.5, 0.5)  # the middle of a gap and its ends
+# The middle of a gap, its ends, and a little beyond them, where skewed clusters are densest.
+MARKS = (0, -0.5, 0.5, -0.75, 0.75)
 VALLEY_DEPTH = 0.6  # the middle holds less than this share of what the thinner end does ...
 VALLEY_DEVIATIONS = 3.0  # ... by more than chance would give
 PAIR_DEVIATIONS = 3.5  # more for a single pair of clusters, as there are many to try
@@ -160,11 +161,11 @@ def place_means(
 def count_valleys(halves: Sequence[Half], weights: Vector) -> Matrix:
     """Project the rows that had no say onto the line from each mean to its nearest neighbour.
 
-    Returns a row for each such line: the number of rows near its middle, the number near its
-    thinner end, and a row that lies at each end.
+    Returns a row for each such line: the number of rows near its middle, the numbers at and
+    beyond its thinner end, and a row that lies at each end.
     """
     worth = weights * weights.sum() / (weights @ weights)  # as evidence, in rows of equal weight
-    counts = [(0, 0, 0, 0)]
+    counts = [(0, 0, 0, 0, 0)]
     for others, to_means, gaps in halves:
         owners, centres = to_means[:, others].argmin(axis=0), to_means.argmin(axis=1)
         nearest = np.argmin(gaps + np.diag(np.full(len(gaps), np.inf)), axis=1)
@@ -173,7 +174,7 @@ def count_valleys(halves: Sequence[Half], weights: Vector) -> Matrix:
                 rows = (owners == one) | (owners == other)
                 places = (to_means[one] - to_means[other])[others][rows] / (2 * gaps[one, other])
                 middle, *ends = worth[others][rows] @ (abs(places[:, None] - MARKS) < BAND)
-                counts.append((middle, min(ends), centres[one], centres[other]))
+                counts.append((middle, min(ends[:2]), min(ends[2:]), centres[one], centres[other]))
     return np.array(counts)
 
 
@@ -184,8 +185,9 @@ def has_valleys(counts: Matrix, depth: float = VALLEY_DEPTH) -> bool:
         beyond_chance = end - middle > deviations * np.sqrt(end + middle)
         return bool(np.any((middle < depth * end) & beyond_chance))
 
-    middle, end = counts[:, 0], counts[:, 1]
-    return thin(middle.sum(), end.sum(), VALLEY_DEVIATIONS) or thin(middle, end, PAIR_DEVIATIONS)
+    middle, ends = counts[:, :1], counts[:, 1:3]
+    overall = thin(middle.sum(), ends.sum(axis=0), VALLEY_DEVIATIONS)
+    return overall or thin(middle, ends, PAIR_DEVIATIONS)
 
 
 def islands(matrix: Matrix) -> Indices:

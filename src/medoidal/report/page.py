@@ -141,7 +141,7 @@ def _facts(model: Any, state: State, summary: Mapping[str, Any]) -> Iterator[tup
         counts += [f"{summary[key]:,} {meaning}"] if summary.get(key) else []
     yield "Rows", "; ".join(counts)
     if summary.get("command") in ("predict", "update"):
-        yield "Model", f"has seen {state.n_rows:,} rows, which its exemplars and the map are from"
+        yield "Model", f"has seen {state.n_rows:,} rows, which the map and the clusters show"
     if schema.kind in ("text", "series", "objects"):
         yield f"Used as {schema.kind}", _listed([column.name for column in schema.columns])
     elif not schema.columns and model.metric_ != "precomputed":
