@@ -1,8 +1,7 @@
 """KMedoids and IMMFC on vectors, beside OneBatchPAM and FasterPAM."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
-from sklearn.metrics import pairwise_distances
+from sklearn.metrics import pairwise_distances, pairwise_distances_argmin_min
 
 from benchmarks import datasets
 from benchmarks.harness import compare, comparison_heading, heading, row, run_cases
@@ -33,7 +32,8 @@ def one_batch_pam(k, metric):
     from onebatch import OneBatchPAM
 
     def run(X, seed):
-        model = OneBatchPAM(n_medoids=k, distance=metric, random_state=seed, n_jobs=-1).fit(X)
+        jobs = None if metric == "euclidean" else -1  # its faster setting; BLAS has its own threads
+        model = OneBatchPAM(n_medoids=k, distance=metric, random_state=seed, n_jobs=jobs).fit(X)
         return model.predict(X), model.medoid_indices_  # its labels_ cover its batch alone
 
     return run
@@ -50,11 +50,10 @@ def faster_pam(k, matrix_of):
 
 
 def mean_distance(metric):
-    name = {"manhattan": "cityblock"}.get(metric, metric)
-
     def loss(X, labels, medoids):
-        each = (cdist(X[labels == at], X[[row]], name).sum() for at, row in enumerate(medoids))
-        return sum(each) / len(X)
+        """To the nearest medoid, or for IMMFC the nearest leading one."""
+        rows = X.astype(np.float64)
+        return pairwise_distances_argmin_min(rows, rows[medoids], metric=metric)[1].mean()
 
     return loss
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from medoidal._jit import kernel, prefetch
+from medoidal._pairs import keep_least
 from medoidal._types import Indices, Matrix, Vector
 
 STRIP = 256  # candidates screened together
@@ -60,8 +61,11 @@ def _serve(distances: Matrix, medoids: Indices, service: _Service, row: int) -> 
 
 
 @kernel
-def _screen(distances: Matrix, shares: Vector, service: _Service, low: int, sums: Matrix) -> Vector:
-    """The change in loss from the best swap for each candidate of the strip that starts at low."""
+def _screen(
+    distances: Matrix, shares: Vector, service: _Service, low: int, sums: Matrix
+) -> tuple[Vector, Indices]:
+    """For each candidate of the strip that starts at ``low``, its best swap: the change in loss,
+    and the medoid that it would replace."""
     width = min(STRIP, distances.shape[1] - low)
     sums[:] = 0
     gains = sums[-1]
@@ -77,42 +81,45 @@ def _screen(distances: Matrix, shares: Vector, service: _Service, low: int, sums
             loss = extra if extra < slack else slack
             gains[candidate] += share * gain
             losses[candidate] += share * (loss - gain)
-    changes = np.empty(width, np.float32)
+    changes, slots = np.empty(width, np.float32), np.zeros(width, np.int32)
     changes[:] = np.inf
-    for slot in range(len(sums) - 1):
-        losses = sums[slot]
-        for candidate in range(width):
-            change = gains[candidate] + losses[candidate]
-            changes[candidate] = change if change < changes[candidate] else changes[candidate]
-    return changes
+    keep_least(sums[:-1], 0, slots, changes)
+    for candidate in range(width):
+        changes[candidate] += gains[candidate]
+    return changes, slots
 
 
 @kernel
 def _try_swap(
-    distances: Matrix, shares: Vector, medoids: Indices, service: _Service, candidate: int
+    distances: Matrix,
+    shares: Vector,
+    medoids: Indices,
+    service: _Service,
+    slot: int,
+    candidate: int,
 ) -> bool:
-    """Swap a candidate for the medoid that is missed least, if that lowers the loss."""
+    """Put a candidate in a medoid's place, if that lowers the loss."""
     first, second, near, far = service
     column = np.empty(len(distances), np.float32)
     for row in range(len(column)):
         column[row] = distances[row, candidate]
-    losses = np.zeros(len(medoids))
     gain = total = 0.0
     for row in range(len(column)):
-        now = np.float64(near[row])
+        now, without = near[row], far[row]
+        without = without if first[row] == slot else now
+        then = column[row] if column[row] < without else without
         total += shares[row] * now
-        gain += shares[row] * (now - min(column[row], near[row]))
-        losses[first[row]] += shares[row] * (min(max(column[row], near[row]), far[row]) - now)
-    slot = 0
-    for other in range(len(losses)):
-        if losses[other] < losses[slot]:
-            slot = other
-    if gain - losses[slot] <= LEAST_GAIN * total:
+        gain += shares[row] * (np.float64(now) - then)
+    if gain <= LEAST_GAIN * total:
         return False
     medoids[slot] = candidate
     for row in range(len(column)):
-        if first[row] == slot or second[row] == slot or column[row] < far[row]:
+        if first[row] == slot or second[row] == slot:
             _serve(distances, medoids, service, row)
+        elif column[row] < near[row]:
+            first[row], second[row], near[row], far[row] = slot, first[row], column[row], near[row]
+        elif column[row] < far[row]:
+            second[row], far[row] = slot, column[row]
     return True
 
 
@@ -127,7 +134,7 @@ def _search(
     visits = quiet = 0
     while quiet < strips and visits < max_iter * strips:
         low = visits % strips * STRIP
-        changes = _screen(distances, shares, service, low, sums)
+        changes, slots = _screen(distances, shares, service, low, sums)
         visits, quiet, failures = visits + 1, quiet + 1, 0
         while failures < FAILURES:
             best = 0
@@ -137,8 +144,11 @@ def _search(
             if changes[best] >= 0:
                 break
             changes[best] = 0
-            if _try_swap(distances, shares, medoids, service, low + best):
+            if _try_swap(distances, shares, medoids, service, slots[best], low + best):
                 quiet = 0
+                for candidate in range(len(changes)):
+                    if slots[candidate] == slots[best]:
+                        changes[candidate] = 0
             else:
                 failures += 1
     return (visits + strips - 1) // strips
