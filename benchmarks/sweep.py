@@ -125,17 +125,37 @@ def calls(_):
     ten_starts, whole_fit = fit(KMeans, few, n_init=10), fit(IMMFC, X)
     for name, ours, other, theirs in [
         ("`predict`, 1 row", lambda: model.predict(one), "KMeans", lambda: peer.predict(one)),
-        ("`predict_proba`, 1 row", lambda: model.predict_proba(one), "KMeans", lambda: peer.transform(one)),
+        (
+            "`predict_proba`, 1 row",
+            lambda: model.predict_proba(one),
+            "KMeans",
+            lambda: peer.transform(one),
+        ),
         ("`predict`, 1 million", lambda: model.predict(X), "KMeans", lambda: peer.predict(X)),
         ("the same, `KMedoids`", lambda: hard.predict(X), "KMeans", lambda: peer.predict(X)),
-        ("`predict_proba`, 1 million", lambda: model.predict_proba(X), "KMeans `transform`", lambda: peer.transform(X)),
+        (
+            "`predict_proba`, 1 million",
+            lambda: model.predict_proba(X),
+            "KMeans `transform`",
+            lambda: peer.transform(X),
+        ),
         ("`fit`, 300 rows", fit(IMMFC, few, shape="compact"), "KMeans, 10 starts", ten_starts),
-        ("the same, `shape=\"auto\"`", fit(IMMFC, few), "KMeans, 10 starts", ten_starts),
+        ('the same, `shape="auto"`', fit(IMMFC, few), "KMeans, 10 starts", ten_starts),
         ("the same, `KMedoids`", fit(KMedoids, few), "KMeans, 10 starts", ten_starts),
-        ("`partial_fit`, 1,000 x 100 rows", partial(in_batches, IMMFC), "MiniBatchKMeans", partial(in_batches, MiniBatchKMeans)),
-        ("`choose_k`, 1 million", lambda: medoidal.choose_k(X, random_state=0), "our `fit`", whole_fit),
+        (
+            "`partial_fit`, 1,000 x 100 rows",
+            partial(in_batches, IMMFC),
+            "MiniBatchKMeans",
+            partial(in_batches, MiniBatchKMeans),
+        ),
+        (
+            "`choose_k`, 1 million",
+            lambda: medoidal.choose_k(X, random_state=0),
+            "our `fit`",
+            whole_fit,
+        ),
         ("`describe`", model.describe, "our `fit`", whole_fit),
-    ]:  # fmt: skip
+    ]:
         first, second = seconds(ours), seconds(theirs)
         row(name, shown(first), other, shown(second), f"{first / second:.2f}")
 
@@ -191,13 +211,23 @@ def formats(options):
         for name, rows, write, peer in [
             ("small.csv", 300, as_csv, pd.read_csv),
             ("rows.npy", len(X), lambda part, path: np.save(path, part.to_numpy()), np.load),
-            ("rows.npz", len(X), lambda part, path: np.savez_compressed(path, X=X), lambda path: np.load(path)["X"]),
+            (
+                "rows.npz",
+                len(X),
+                lambda part, path: np.savez_compressed(path, X=X),
+                lambda path: np.load(path)["X"],
+            ),
             ("rows.parquet", len(X), pd.DataFrame.to_parquet, pd.read_parquet),
             ("rows.csv", len(X), as_csv, pd.read_csv),
             ("rows.csv.gz", 300_000, as_csv, pd.read_csv),
-            ("rows.jsonl", 300_000, partial(pd.DataFrame.to_json, **as_json), partial(pd.read_json, **as_json)),
+            (
+                "rows.jsonl",
+                300_000,
+                partial(pd.DataFrame.to_json, **as_json),
+                partial(pd.read_json, **as_json),
+            ),
             ("rows.xlsx", 20_000, partial(pd.DataFrame.to_excel, index=False), pd.read_excel),
-        ]:  # fmt: skip
+        ]:
             write(table[:rows], path := Path(scratch) / name)
             reading = seconds(partial(peer, path)), seconds(partial(read_all, path))
             cluster = ("cluster", path, "-k", 10, "-o", out, "--model", model, "--json")

@@ -9,20 +9,20 @@ if TYPE_CHECKING:
     from medoidal import evaluation as evaluation
     from medoidal.data import read as read
     from medoidal.estimators.choose_k import choose_k as choose_k
-    from medoidal.estimators.cmeans import FCM as FCM
-    from medoidal.estimators.cmeans import OFCM as OFCM
-    from medoidal.estimators.cmeans import SPFCM as SPFCM
-    from medoidal.estimators.cmedoids import HOFCMD as HOFCMD
-    from medoidal.estimators.cmedoids import OFCMD as OFCMD
-    from medoidal.estimators.cmedoids import FCMdd as FCMdd
-    from medoidal.estimators.entropy_fcm import EntropyFCM as EntropyFCM
+    from medoidal.estimators.fuzzy.cmeans import FCM as FCM
+    from medoidal.estimators.fuzzy.cmeans import OFCM as OFCM
+    from medoidal.estimators.fuzzy.cmeans import SPFCM as SPFCM
+    from medoidal.estimators.fuzzy.cmedoids import HOFCMD as HOFCMD
+    from medoidal.estimators.fuzzy.cmedoids import OFCMD as OFCMD
+    from medoidal.estimators.fuzzy.cmedoids import FCMdd as FCMdd
+    from medoidal.estimators.fuzzy.entropy_fcm import EntropyFCM as EntropyFCM
     from medoidal.estimators.immfc import IMMFC as IMMFC
     from medoidal.estimators.kmedoids import KMedoids as KMedoids
     from medoidal.estimators.published import PFC as PFC
     from medoidal.estimators.storage import load as load
-    from medoidal.estimators.weighted import PSOTWKMeans as PSOTWKMeans
-    from medoidal.estimators.weighted import TWKMeans as TWKMeans
-    from medoidal.estimators.weighted import WKMeans as WKMeans
+    from medoidal.estimators.weights.kmeans import PSOTWKMeans as PSOTWKMeans
+    from medoidal.estimators.weights.kmeans import TWKMeans as TWKMeans
+    from medoidal.estimators.weights.kmeans import WKMeans as WKMeans
 
 __version__ = "0.1.0"
 

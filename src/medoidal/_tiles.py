@@ -165,7 +165,7 @@ def _type_transpose(context: Any, rows: Any, panel: Any, lane: Any, column: Any)
     return types.void(rows, panel, types.intp, types.intp), _emit_transpose
 
 
-# ``tile(rows, panels, out, caps, gaps, (row, panel, squared, root, capped))`` fills one tile of out.
+# ``tile(rows, panels, out, caps, gaps, (row, panel, squared, root, capped))`` fills a tile of out.
 tile = intrinsic(_type_tile)
 # ``transpose(rows, panel, lane, column)`` copies the square of rows that starts there to the panel.
 transpose = intrinsic(_type_transpose)

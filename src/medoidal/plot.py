@@ -7,10 +7,10 @@ import numpy as np
 
 from medoidal._parallel import one_blas_thread
 from medoidal._types import Indices, Matrix, join, take
-from medoidal.estimators.describe import fewer
-from medoidal.estimators.matrices import matrix_within
-from medoidal.estimators.panel import draw_panel
-from medoidal.estimators.traits import clipped
+from medoidal.estimators.core.matrices import matrix_within
+from medoidal.estimators.explain.describe import fewer
+from medoidal.estimators.explain.panel import draw_panel
+from medoidal.estimators.explain.traits import clipped
 from medoidal.evaluation import layout
 from medoidal.evaluation.choosing_k import KChoice
 

@@ -6,7 +6,7 @@ import pytest
 from sklearn.datasets import make_circles
 
 from medoidal import IMMFC, KMedoids, choose_k, load, read
-from medoidal.estimators.auto_k import CHOOSING, ChoiceWarning
+from medoidal.estimators.explain.auto_k import CHOOSING, ChoiceWarning
 from medoidal.evaluation import accuracy
 from tests.samples import METHODS, blobs, each, make
 

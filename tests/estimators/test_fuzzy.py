@@ -11,7 +11,7 @@ from sklearn.datasets import make_circles, make_moons
 from sklearn.exceptions import ConvergenceWarning
 
 from medoidal import FCM, EntropyFCM, FCMdd
-from medoidal.estimators.fuzzy_base import PowerRule
+from medoidal.estimators.fuzzy.base import PowerRule
 from medoidal.evaluation import accuracy
 from medoidal.solvers.starts import farthest_first
 from tests.naive import fuzzy as naive

@@ -264,3 +264,17 @@ def test_row_numbers_and_ids_continue_across_updates():
     model.partial_fit(table[100:].assign(x0=500))
     assert model.medoid_indices_.max() >= 100
     assert [each.ids for each in model.exemplars_] == [[f"{r:03}"] for r in model.medoid_indices_]
+
+
+@each(MAIN)
+def test_none_of_a_hundred_shuffled_blobs_is_missed(method):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(100, size=150_000)
+    X = rng.normal(0, 8, (100, 10))[truth] + rng.normal(size=(len(truth), 10))
+    for seed in range(3):
+        assert accuracy(truth, make(method, 100, random_state=seed).fit(X).labels_) > 0.999
+
+
+def test_a_connected_model_counts_its_nodes_as_real_rows(tmp_path):
+    model = IMMFC(3, shape="connected", random_state=0).fit(blobs(600)[0])
+    assert model.save(tmp_path / "model", predict_only=True) > 500

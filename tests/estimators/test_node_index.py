@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 
 from medoidal import IMMFC
-from medoidal.estimators.node_index import ALL_PIVOTS, index_nodes
-from medoidal.estimators.projection import find_projection
+from medoidal.estimators.shapes.node_index import ALL_PIVOTS, index_nodes
+from medoidal.estimators.shapes.projection import find_projection
 from tests.naive.graph import nearest_nodes
 
 

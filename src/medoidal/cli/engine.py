@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -11,6 +12,7 @@ from numba.core import event
 
 from medoidal._parallel import Workers
 from medoidal.cli.inputs import Options
+from medoidal.estimators.explain.auto_k import ChoiceWarning
 
 CONNECT_SECONDS = 20
 
@@ -24,6 +26,7 @@ def running(model: Any, options: Options) -> Iterator[None]:
         if options["scheduler"]:
             model.executor = stack.enter_context(_client(options["scheduler"], options["jobs"]))
         model.compute_labels = False
+        warnings.simplefilter("ignore", ChoiceWarning)  # the summary says it
         yield
 
 

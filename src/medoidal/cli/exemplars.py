@@ -7,7 +7,7 @@ import numpy as np
 from medoidal._types import Block, Indices, take
 from medoidal.cli.results import with_input
 from medoidal.data import Source, arrow, as_table, open_output
-from medoidal.estimators.state import State
+from medoidal.estimators.core.state import State
 
 
 def write_exemplars(state: State, path: str, source: Source | None) -> None:

@@ -15,7 +15,7 @@ from medoidal import model_file
 from medoidal._types import Batch, Indices, Schema
 from medoidal.cli.inputs import Options
 from medoidal.data import Source, arrow, open_output
-from medoidal.estimators.labelling import Labels
+from medoidal.estimators.core.labelling import Labels
 from medoidal.evaluation import Contingency
 from medoidal.streaming.checkpoint import Pace
 

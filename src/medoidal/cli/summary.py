@@ -7,8 +7,8 @@ import numpy as np
 from medoidal._types import Indices
 from medoidal.cli.results import Tally
 from medoidal.data import Source
-from medoidal.estimators.describe import Description, records
-from medoidal.estimators.state import State
+from medoidal.estimators.core.state import State
+from medoidal.estimators.explain.describe import Description, records
 from medoidal.estimators.storage import method_name
 
 MOST_FILES = 100  # listed by name

@@ -22,24 +22,24 @@ from medoidal._types import Batch, Block, Indices, Matrix, Result, Survey, Vecto
 from medoidal.data import Source, WidthError, as_source
 from medoidal.distances import Metric, fit_metric
 from medoidal.estimators import storage
-from medoidal.estimators.attributes import FittedAttributes
-from medoidal.estimators.auto_k import ks_to_try
-from medoidal.estimators.checks import (
+from medoidal.estimators.core.attributes import FittedAttributes
+from medoidal.estimators.core.checks import (
     TooFewRowsError,
     check_choice,
     check_integer,
     checked_weights,
     seed_from,
 )
-from medoidal.estimators.describe import Description, describe
-from medoidal.estimators.intake import Intake
-from medoidal.estimators.labelling import Detail, Labeller, Labels, label_then, tally
+from medoidal.estimators.core.intake import Intake
+from medoidal.estimators.core.labelling import Detail, Labeller, Labels, label_then, tally
+from medoidal.estimators.core.solution import Job, Solution
+from medoidal.estimators.core.state import State
+from medoidal.estimators.explain.auto_k import ks_to_try
+from medoidal.estimators.explain.describe import Description, describe
+from medoidal.estimators.explain.outliers import gate_of, reach_of, reject_quantile
 from medoidal.estimators.last_step import last_step
-from medoidal.estimators.new_groups import find_groups
-from medoidal.estimators.outliers import gate_of, reach_of, reject_quantile
 from medoidal.estimators.resuming import fit_with_checkpoint, with_files
-from medoidal.estimators.solution import Job, Solution
-from medoidal.estimators.state import State
+from medoidal.estimators.updates.new_groups import find_groups
 from medoidal.streaming.feed import Feed
 from medoidal.streaming.held import HeldSource, hold
 from medoidal.streaming.parts import Pass, span_rows
@@ -208,7 +208,7 @@ class Clusterer(
         raise NotImplementedError
 
     def _solve(self, job: Job) -> Solution:
-        """The last step. It raises TooFewRowsError where the rows cannot make ``job.k`` clusters."""
+        """The last step. It raises TooFewRowsError if the rows cannot make ``job.k`` clusters."""
         raise NotImplementedError
 
     def _check_parameters(self) -> None:

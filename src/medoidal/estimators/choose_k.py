@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from medoidal._parallel import one_blas_thread
-from medoidal.estimators.auto_k import choose_for
-from medoidal.estimators.checks import seed_from
+from medoidal.estimators.core.checks import seed_from
+from medoidal.estimators.explain.auto_k import choose_for
 from medoidal.estimators.kmedoids import KMedoids
 from medoidal.evaluation.choosing_k import KChoice
 

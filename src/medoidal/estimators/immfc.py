@@ -7,14 +7,14 @@ from typing import Any
 from medoidal._types import Survey
 from medoidal.distances import Metric, fit_metric
 from medoidal.estimators.base import FuzzyClusterer
-from medoidal.estimators.budget import summary_stream
-from medoidal.estimators.checks import check_above, check_choice, check_integer
-from medoidal.estimators.compact import solve_compact, solve_spread
-from medoidal.estimators.learned_weights import check_learnable, solve_weighted, wants_learning
-from medoidal.estimators.medoid_search import find_medoids
+from medoidal.estimators.core.budget import summary_stream
+from medoidal.estimators.core.checks import check_above, check_choice, check_integer
+from medoidal.estimators.core.solution import Job, Solution
+from medoidal.estimators.medoids.compact import solve_compact, solve_spread
+from medoidal.estimators.medoids.search import find_medoids
 from medoidal.estimators.published import PublishedIMMFC
-from medoidal.estimators.shape import SHAPES, solve_shape
-from medoidal.estimators.solution import Job, Solution
+from medoidal.estimators.shapes.choice import SHAPES, solve_shape
+from medoidal.estimators.weights.learned import check_learnable, solve_weighted, wants_learning
 from medoidal.streaming.stream import Stream
 
 CHUNK_SIZES = (16, 4_096)

@@ -5,12 +5,12 @@ from typing import Any
 
 from medoidal.distances import Metric
 from medoidal.estimators.base import Clusterer
-from medoidal.estimators.budget import summary_stream
-from medoidal.estimators.checks import check_integer
-from medoidal.estimators.medoid_search import find_medoids
-from medoidal.estimators.rules import Nearest
-from medoidal.estimators.solution import Job, Solution, one_each
-from medoidal.estimators.starting import read_init
+from medoidal.estimators.core.budget import summary_stream
+from medoidal.estimators.core.checks import check_integer
+from medoidal.estimators.core.rules import Nearest
+from medoidal.estimators.core.solution import Job, Solution, one_each
+from medoidal.estimators.core.starting import read_init
+from medoidal.estimators.medoids.search import find_medoids
 from medoidal.streaming.stream import Stream
 
 
@@ -25,7 +25,8 @@ class KMedoids(Clusterer):
     ----------
     n_clusters : int, "auto" or range, default=8
         "auto" or a range chooses k as `choose_k` does, and keeps the result as ``k_choice_``.
-    metric, metric_params, scale, n_jobs, executor, checkpoint, compute_labels, verbose, random_state
+    metric, metric_params, scale, random_state
+    n_jobs, executor, checkpoint, compute_labels, verbose
         As for `IMMFC`.
     init : {"k-means++", "farthest", "random"}, row numbers, centres or memberships
     reject : bool or float, default=False

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from medoidal.estimators.auto_k import solve_for_best_k
-from medoidal.estimators.growing import extended, set_aside, with_loss
-from medoidal.estimators.numbering import keep_numbers
-from medoidal.estimators.solution import Job, Solution
-from medoidal.estimators.state import State
+from medoidal.estimators.core.solution import Job, Solution
+from medoidal.estimators.core.state import State
+from medoidal.estimators.explain.auto_k import solve_for_best_k
+from medoidal.estimators.updates.growing import extended, set_aside, with_loss
+from medoidal.estimators.updates.numbering import keep_numbers
 
 STAYING = 0.9  # the share of its rows that a cluster keeps if it has only drifted
 

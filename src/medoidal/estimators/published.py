@@ -13,16 +13,16 @@ from medoidal._stored import stored
 from medoidal._types import Block, Indices, Matrix
 from medoidal.distances import Metric
 from medoidal.estimators.base import FuzzyClusterer
-from medoidal.estimators.budget import sample_stream
-from medoidal.estimators.checks import TooFewRowsError, check_above, check_integer
-from medoidal.estimators.chunks import check_chunk_size, chunk_rows
-from medoidal.estimators.compact import DEFAULT_SOFTNESS
-from medoidal.estimators.matrices import check_matrix_rows, matrix_within
-from medoidal.estimators.medoid_search import find_medoids
-from medoidal.estimators.rules import SeveralMedoids
-from medoidal.estimators.several_medoids import heaviest, median_gap, settled_solution
-from medoidal.estimators.solution import Job, Solution
-from medoidal.estimators.starting import NAMES, Start, read_init
+from medoidal.estimators.core.budget import sample_stream
+from medoidal.estimators.core.checks import TooFewRowsError, check_above, check_integer
+from medoidal.estimators.core.chunks import check_chunk_size, chunk_rows
+from medoidal.estimators.core.matrices import check_matrix_rows, matrix_within
+from medoidal.estimators.core.rules import SeveralMedoids
+from medoidal.estimators.core.solution import Job, Solution
+from medoidal.estimators.core.starting import NAMES, Start, read_init
+from medoidal.estimators.medoids.compact import DEFAULT_SOFTNESS
+from medoidal.estimators.medoids.search import find_medoids
+from medoidal.estimators.medoids.several import heaviest, median_gap, settled_solution
 from medoidal.solvers.multi_medoid import MultiMedoids, fit_multi_medoids
 from medoidal.solvers.starts import farthest_first
 from medoidal.streaming.strategies import Merge
@@ -107,7 +107,8 @@ class PublishedIMMFC(FuzzyClusterer):
     max_iter : int, default=300
     tol : float, default=1e-5
         The paper's epsilon.
-    metric, metric_params, scale, n_jobs, executor, checkpoint, compute_labels, verbose, random_state
+    metric, metric_params, scale, random_state
+    n_jobs, executor, checkpoint, compute_labels, verbose
         As for `IMMFC`.
 
     Attributes

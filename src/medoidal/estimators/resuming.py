@@ -10,9 +10,9 @@ from medoidal import model_file
 from medoidal._types import Vector
 from medoidal.data import Source
 from medoidal.estimators import storage
-from medoidal.estimators.checks import seed_from
-from medoidal.estimators.intake import Intake
-from medoidal.estimators.state import State
+from medoidal.estimators.core.checks import seed_from
+from medoidal.estimators.core.intake import Intake
+from medoidal.estimators.core.state import State
 from medoidal.streaming.checkpoint import Checkpoint
 from medoidal.streaming.feed import Feed
 

@@ -12,8 +12,8 @@ import numpy as np
 from medoidal import distances, model_file
 from medoidal._names import ESTIMATORS
 from medoidal._types import Block
-from medoidal.estimators.reach import Reach
-from medoidal.estimators.state import State
+from medoidal.estimators.core.reach import Reach
+from medoidal.estimators.core.state import State
 from medoidal.streaming.stream import Stream
 
 # These say where and how a run happens, which is for whoever loads the model to decide.
@@ -73,7 +73,8 @@ def rows_held(state: State) -> int:
         blocks += filter(None, [solution.prototypes, solution.reach, *solution.grown])
     if isinstance(stream := state.stream, Stream):
         blocks += [*stream.drawn, *stream.tail, *(node.block for node in stream.nodes)]
-    rows = np.unique(np.concatenate([[-1], *(block.row_ids for block in blocks)]))
+    in_rule = state.solution.rule.rows_held if state.solution else []
+    rows = np.unique(np.concatenate([[-1], in_rule, *(block.row_ids for block in blocks)]))
     return len(rows) - 1
 
 

@@ -12,12 +12,12 @@ from medoidal import __version__, plot
 from medoidal._files import whole_file
 from medoidal._parallel import one_blas_thread
 from medoidal._types import Schema
-from medoidal.estimators import standouts
-from medoidal.estimators.describe import Cluster, Description, records
-from medoidal.estimators.panel import is_complete
-from medoidal.estimators.standouts import Standouts
-from medoidal.estimators.state import State
-from medoidal.estimators.traits import clipped, column_title, shown
+from medoidal.estimators.core.state import State
+from medoidal.estimators.explain import standouts
+from medoidal.estimators.explain.describe import Cluster, Description, records
+from medoidal.estimators.explain.panel import is_complete
+from medoidal.estimators.explain.standouts import Standouts
+from medoidal.estimators.explain.traits import clipped, column_title, shown
 from medoidal.streaming.feed import Feed
 
 try:

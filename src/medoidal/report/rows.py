@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.image import imsave
 
 from medoidal._types import Matrix, Schema
-from medoidal.estimators.traits import clipped, column_title
+from medoidal.estimators.explain.traits import clipped, column_title
 
 MOST_COLUMNS = 16
 MOST_NAMED_NUMBERS = 40  # a row of more columns, all numbers, reads better as a curve

@@ -1,0 +1,1 @@
+"""What every fit passes along: the job, the solution, its rule, and the state."""

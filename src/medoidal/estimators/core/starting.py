@@ -1,0 +1,92 @@
+"""The ``init`` parameter: a name, centres, row numbers or memberships."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from medoidal._types import Block, Indices, Matrix, Points, count, join
+from medoidal.data import as_source
+from medoidal.estimators.core.checks import check_choice
+from medoidal.estimators.core.solution import Job
+from medoidal.solvers.starts import farthest_first, spread_start
+
+NAMES = ("k-means++", "farthest", "random")
+
+
+@dataclass(frozen=True)
+class Start:
+    """One of a name, k points (which may be known rows), or memberships by row number."""
+
+    name: str | None = None
+    points: Points | None = None
+    rows: Block | None = None
+    memberships: Matrix | None = None
+
+    def medoids(
+        self,
+        job: Job,
+        distances: Matrix,
+        served: Block,
+        candidates: Block,
+        rng: np.random.Generator,
+    ) -> Indices:
+        """Up to k different candidates, given the distances to them from the served rows."""
+        if self.points is not None:
+            chosen = job.metric.nearest(self.points, candidates.points)[0]
+        elif self.memberships is not None:
+            held = self.memberships[served.row_ids] * served.weights[:, None]
+            chosen = (held.T.astype(np.float32) @ distances).argmin(axis=1)
+        elif self.name == "random":
+            chosen = rng.permutation(len(candidates))[: job.k]
+        elif self.name == "farthest":
+            square = distances if served is candidates else job.metric.within(candidates.points)
+            chosen = farthest_first(square, candidates.weights, job.k)
+        else:
+            chosen = spread_start(distances, served.weights, job.k, rng)
+        return chosen[np.sort(np.unique(chosen, return_index=True)[1])]
+
+
+def read_init(init: Any, job: Job, names: tuple[str, ...] = NAMES) -> Start:
+    if init is None or isinstance(init, str):
+        check_choice("init", init, names)
+        return Start(name=init)
+    k, n_rows = job.k, job.stream.n_rows
+    given = np.asarray(init) if np.iterable(init) and np.isscalar(next(iter(init), 0)) else init
+    shape = getattr(given, "shape", None) or (len(given), len(given[0]))
+    if len(shape) == 1 and given.dtype.kind in "iu":
+        rows = _rows(given, job)
+        return Start(points=rows.points, rows=rows)
+    if shape == (n_rows, k) and shape != (k, job.schema.width):
+        memberships = np.array(given, np.float64)
+        if not (memberships >= 0).all() or not np.allclose(memberships.sum(axis=1), 1, atol=1e-4):
+            raise ValueError("The memberships in init must be at least 0 and sum to 1 in each row.")
+        return Start(memberships=memberships)
+    if shape[0] != k:
+        raise ValueError(
+            f"init has shape {shape}. Give a name, {k} centres, {k} row numbers, "
+            f"or memberships of shape ({n_rows}, {k})."
+        )
+    source = as_source(init, like=job.schema, objects=job.schema.kind == "objects")
+    points = join([job.metric.encode(batch.objects) for batch in source.batches(k)])
+    assert count(points) == k
+    return Start(points=points)
+
+
+def _rows(numbers: Indices, job: Job) -> Block:
+    wanted = np.unique(numbers).astype(np.int64)
+    if (
+        len(numbers) != job.k
+        or len(wanted) != job.k
+        or not 0 <= wanted[0] <= wanted[-1] < job.stream.n_rows
+    ):
+        raise ValueError(
+            f"init must be {job.k} different row numbers from 0 to {job.stream.n_rows - 1}."
+        )
+    known = job.sample if job.feed is None else job.feed.take(wanted)
+    missing = np.setdiff1d(wanted, known.row_ids)
+    if len(missing):
+        raise ValueError(
+            f"init names row {missing[0]}, which is empty, weightless or no longer held."
+        )
+    return known.take(np.searchsorted(known.row_ids, numbers))

@@ -1,0 +1,1 @@
+"""Choosing k, describing clusters and measuring outliers, from what a stream kept."""

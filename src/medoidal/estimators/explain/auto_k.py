@@ -1,0 +1,100 @@
+"""``n_clusters="auto"``, or a range: choosing k from what the one pass over the rows kept."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from medoidal._types import Block
+from medoidal.distances import Metric
+from medoidal.estimators.core.checks import TooFewRowsError, check_integer
+from medoidal.estimators.core.matrices import matrix_within, nearest
+from medoidal.estimators.core.solution import Job, Solution
+from medoidal.evaluation.choosing_k import KChoice, choose
+from medoidal.evaluation.structure import distinct_rows
+from medoidal.streaming.sample import thin
+
+# The other methods reduce each chunk to k centres, so they must know k before they read a row.
+CHOOSING = ("immfc", "kmedoids", "pfc", "fcm", "fcmdd", "wkmeans", "twkmeans", "pso-twkmeans")
+USUAL_RANGE = range(2, 65)
+LARGEST_K = 500  # the work grows with its cube
+ROWS = 2_048
+COSTLY_ROWS = 1_024
+ROWS_A_CLUSTER = 16  # are drawn for the largest k; the usual range ends where there are half that
+FEW_ROWS_A_CLUSTER, FEW_CLUSTERS = 3, 6  # a tiny table may have up to 6 clusters of 3 rows
+FAR = 4.0  # times the usual distance from a row of the summary to the nearest drawn row
+FAR_ROWS = 128
+
+
+class ChoiceWarning(UserWarning):
+    """The data shows no clusters, or the best k lies at the end of the range."""
+
+
+def ks_to_try(n_clusters: Any, method: str) -> Sequence[int] | None:
+    """The ascending ks that ``n_clusters`` offers a choice of, or None if it is a single k."""
+    listed = isinstance(n_clusters, range | list | tuple) or np.ndim(n_clusters) == 1
+    auto = isinstance(n_clusters, str) and n_clusters == "auto"
+    if not (listed or auto) or (auto and method == "entropy-fcm"):  # which has its own way
+        return None
+    if method not in CHOOSING:
+        raise ValueError(
+            f"{method} must know n_clusters before it reads the rows. Give a number, "
+            "such as the one that choose_k or -k auto with the default method suggests."
+        )
+    if not listed:
+        return USUAL_RANGE
+    if not len(n_clusters[:1]):
+        raise ValueError(f"There is no k to try in {n_clusters!r}. Give, say, range(2, 21).")
+    for k in n_clusters:
+        check_integer("Each k to try", k, 1, LARGEST_K)
+    return sorted({int(k) for k in n_clusters})
+
+
+def choose_for(job: Job, ks: Sequence[int], metric: Metric | None = None) -> KChoice:
+    """Choose under the job's distance, or under one that was learned from it."""
+    if ks is USUAL_RANGE:
+        rows = len(job.sample)
+        most = max(2 * rows // ROWS_A_CLUSTER, min(rows // FEW_ROWS_A_CLUSTER, FEW_CLUSTERS))
+        ks = ks[: max(1, most - 1)]
+    size = max(COSTLY_ROWS if job.metric.costly else ROWS, ROWS_A_CLUSTER * ks[-1])
+    drawn = _with_far_groups(job, thin(job.sample, size, job.seed + 5))
+    drawn = drawn.take(np.random.default_rng(job.seed).permutation(len(drawn)))
+    points = drawn.points if metric is None else metric.encode(drawn.objects)
+    matrix = matrix_within(metric or job.metric, points, job.workers)
+    sampler = job.stream.sampler
+    choice = choose(matrix, drawn.weights * (sampler.rows / sampler.weight), ks)
+    if choice is None:
+        raise TooFewRowsError(ks[0], len(distinct_rows(matrix, ks[0])))
+    return choice
+
+
+def _with_far_groups(job: Job, drawn: Block) -> Block:
+    """A small far group may have no row among those drawn, but it has one in the summary."""
+    if job.stream.strategy is None or (job.complete and drawn is job.sample):
+        return drawn
+    gaps = nearest(job.metric, job.summary.points, drawn.points, job.workers)[1]
+    farthest = np.argsort(-gaps, kind="stable")[:FAR_ROWS]
+    far = farthest[gaps[farthest] > FAR * np.average(gaps, weights=job.summary.weights)]
+    return Block.join([drawn, job.summary.take(far)]) if len(far) else drawn
+
+
+def solve_for_best_k(
+    job: Job, solve: Callable[[Job], Solution], ks: Sequence[int], earlier: KChoice | None
+) -> Solution:
+    """The last step, at the k chosen earlier or else now."""
+
+    def solved(choice: KChoice) -> Solution:
+        job.k = choice.n_clusters
+        return solve(job)
+
+    choice = earlier or choose_for(job, ks)
+    solution = solved(choice)
+    if earlier is None and solution.metric is not job.metric:
+        # Learned weights can bring out clusters that noisy columns hid.
+        choice = choose_for(job, ks, solution.metric)
+        solution = solution if choice.n_clusters == job.k else solved(choice)
+    if earlier is None and (choice.at_edge or not choice.has_clusters):
+        warnings.warn(choice.message, ChoiceWarning, stacklevel=2)
+    return replace(solution, attributes={**solution.attributes, "k_choice_": choice})

@@ -1,0 +1,1 @@
+"""The c-means and c-medoids estimators."""

@@ -1,0 +1,87 @@
+"""What the c-means and c-medoids estimators share: the exponent m, and labelling by it."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from medoidal._stored import stored
+from medoidal._types import Indices, Matrix, Points, Vector, take
+from medoidal.distances import Metric
+from medoidal.estimators.base import FuzzyClusterer
+from medoidal.estimators.core.checks import check_above, check_choice, check_integer
+from medoidal.estimators.core.rules import Rule
+from medoidal.estimators.fuzzy.starts import STARTS
+from medoidal.solvers.memberships import fuzzify
+
+
+@stored("power rule")
+@dataclass(frozen=True)
+class PowerRule(Rule):
+    """Memberships in proportion to ``distance ** (-1 / (m - 1))``, where a row's distance to a
+    cluster is that to the nearest of its centres."""
+
+    centres: Points  # cluster by cluster
+    owners: Indices
+    m: float
+    floors: Vector  # each centre's distance to itself, which is above zero where it has gaps
+
+    @classmethod
+    def of_means(cls, centres: Matrix, owners: Indices, m: float) -> Self:
+        """The rule of c-means, whose m applies to squared distances."""
+        return cls(centres, owners, 1 + (m - 1) / 2, np.zeros(len(owners), np.float32))
+
+    def assign(self, metric: Metric, points: Points) -> tuple[Indices, Vector]:
+        nearest, distances = metric.nearest(points, self.centres)
+        return self.owners[nearest], distances
+
+    def weigh(self, metric: Metric, points: Points) -> tuple[Matrix, Matrix]:
+        distances = metric.between(points, self.centres)
+        rows, nearest = np.arange(len(distances)), distances.argmin(axis=1)
+        on_centre, own = distances[rows, nearest] <= self.floors[nearest], self.owners[nearest]
+        if len(self.owners) > self.owners[-1] + 1:
+            firsts = np.flatnonzero(np.diff(self.owners, prepend=-1))
+            distances = np.minimum.reduceat(distances, firsts, axis=1)
+        costs = distances.T.copy()
+        costs[own[on_centre], rows[on_centre]] = 0
+        shares = fuzzify(costs, self.m)[0].astype(np.float64)
+        shares /= sum(shares)  # in one order, whatever the size of the batch
+        # Rounding can level the memberships of two distances that differ.
+        levelled = np.flatnonzero(shares.argmax(axis=0) != own)
+        shares[own[levelled], levelled] = np.nextafter(shares[:, levelled].max(axis=0), 2)
+        return distances, shares.T
+
+    def renumbered(self, order: Indices) -> Self:
+        owners = np.argsort(order)[self.owners]
+        moved = np.argsort(owners, kind="stable")
+        centres, floors = take(self.centres, moved), self.floors[moved]
+        return replace(self, centres=centres, owners=owners[moved], floors=floors)
+
+
+class PowerClusterer(FuzzyClusterer):
+    m: Any
+    max_iter: int
+    tol: float
+    init: Any = "swaps"
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if not (isinstance(self.m, str) and self.m == "auto"):
+            check_above("m", self.m, 1)
+        check_integer("max_iter", self.max_iter, 1)
+        check_above("tol", self.tol, 0, or_equal=True)
+        if isinstance(self.init, str) or not np.iterable(self.init):
+            check_choice("init", self.init, STARTS)
+
+    @property
+    def _given_m(self) -> float | None:
+        return None if isinstance(self.m, str) else float(self.m)
+
+    def _warn_of_collapse(self, what: str) -> None:
+        warnings.warn(
+            f'The clusters collapsed at m={self.m:g}: {what}. Use m="auto", or an m nearer to 1.',
+            ConvergenceWarning,
+            stacklevel=2,
+        )

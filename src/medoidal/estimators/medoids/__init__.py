@@ -1,0 +1,1 @@
+"""The last steps of KMedoids and of compact IMMFC."""

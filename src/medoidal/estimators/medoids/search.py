@@ -1,0 +1,136 @@
+"""Finding k good medoids from a stream: exactly for few rows, from its summary for many."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from medoidal._types import Block, Indices, Matrix, Points, Vector, count
+from medoidal.distances import Metric
+from medoidal.estimators.core.budget import Budget
+from medoidal.estimators.core.checks import TooFewRowsError
+from medoidal.estimators.core.matrices import matrix_between, matrix_within, nearest
+from medoidal.estimators.core.solution import Job
+from medoidal.estimators.core.starting import Start
+from medoidal.estimators.medoids.refinement import refine, swap_in
+from medoidal.solvers.swaps import Swapped, swap_medoids
+from medoidal.streaming.sample import thin
+
+EXACT_RESTARTS = 4  # local optima differ by a few tenths of a percent
+AGREEMENT = 1e-4
+FAR = 2.0  # a summary row this many mean distances from every served one is served at its own mass
+THREADED_PAIRS = 1 << 19  # below this, starting threads costs more than it saves
+DEFAULT_START = Start("k-means++")
+
+
+class Medoids(NamedTuple):
+    block: Block
+    loss: float  # the weighted sum of distances, estimated from the sample where that is not all
+    n_iter: int
+    matrix: Matrix | None = None  # among the sample's rows, where the search was exact
+
+
+def is_exact(job: Job) -> bool:
+    return job.complete and len(job.sample) <= Budget.of(job.metric, job.k).exact
+
+
+def find_medoids(
+    job: Job, start: Start = DEFAULT_START, max_iter: int = 100, *, polish: bool = False
+) -> Medoids:
+    """k different rows, each nearest to itself. From a named start they come in row order.
+
+    With ``polish``, the search may take another pass over the rows to look for better ones.
+    """
+    if is_exact(job):
+        matrix = matrix_within(job.metric, job.sample.points, job.workers)
+        best = _swap(job, matrix, job.sample, job.sample, start, max_iter)
+        found = Medoids(job.sample.take(best.medoids), best.loss, best.n_iter, matrix)
+    else:
+        found = _search_summary(job, start, max_iter, polish)
+    block = make_distinct(job, found.block)
+    if block is not found.block:
+        distances = nearest(job.metric, job.sample.points, block.points, job.workers)[1]
+        found = found._replace(loss=float(np.sum(distances * job.sample.weights)))
+    return found._replace(block=block.take(np.argsort(block.row_ids)) if start.name else block)
+
+
+def _swap(
+    job: Job, matrix: Matrix, served: Block, candidates: Block, start: Start, max_iter: int
+) -> Swapped:
+    """The best of a few searches, which come in pairs until two of them agree."""
+
+    def search(attempt: int) -> Swapped:
+        rng = np.random.default_rng([job.seed, attempt])
+        medoids = start.medoids(job, matrix, served, candidates, rng)
+        return swap_medoids(matrix, served.weights, medoids, max_iter)
+
+    if start.name not in ("k-means++", "random"):
+        return search(0)
+    each = job.workers.map if matrix.size > THREADED_PAIRS else map
+    found: list[Swapped] = []
+    for first in range(0, EXACT_RESTARTS if served is candidates else 2, 2):
+        found = sorted([*found, *each(search, (first, first + 1))], key=lambda one: one.loss)
+        if found[1].loss <= found[0].loss * (1 + AGREEMENT):
+            break
+    return found[0]
+
+
+def summary_of(job: Job) -> Block:
+    """The summary, or nothing for a stream that keeps none."""
+    return job.summary if job.stream.strategy else job.sample.take(np.arange(0))
+
+
+def _search_summary(job: Job, start: Start, max_iter: int, polish: bool) -> Medoids:
+    metric, budget, summary = job.metric, Budget.of(job.metric, job.k), summary_of(job)
+    served = thin(job.sample, budget.served, job.seed + 1)
+    # Where the summary is short of rows, sampled ones make up the number.
+    spare = np.flatnonzero(~np.isin(served.row_ids, summary.row_ids))
+    spare = np.random.default_rng(job.seed).permutation(spare)
+    spare = spare[: max(0, budget.candidates - len(summary))]
+    candidates = Block.join([*filter(None, [summary, served.take(spare), start.rows])])
+    matrix = matrix_between(metric, served.points, candidates.points, job.workers)
+    best = _swap(job, matrix, served, candidates, start, max_iter)
+
+    # A small far group may have no row in the sample, but it has one in the summary.
+    gaps = matrix[:, : len(summary)].min(axis=0)
+    far = summary.take(np.flatnonzero(gaps > FAR * best.loss / served.weights.sum()))
+    medoids, loss = candidates.take(best.medoids), best.loss
+    if max_iter:
+        # And an outlying cluster among many may have rows in the sample, but none in the summary.
+        neglected = served.take(_neglected(matrix[:, best.medoids], served.weights, job))
+        del matrix
+        medoids = swap_in(job, medoids, Block.join([far, neglected]), served, far, max_iter)
+        medoids, loss = refine(job, medoids, summary, far, max_iter, polish)
+    return Medoids(medoids, loss, best.n_iter)
+
+
+def _neglected(to_medoids: Matrix, weights: Vector, job: Job) -> Indices:
+    """Up to k rows, drawn by the square of how badly they are served."""
+    chances = weights * to_medoids.min(axis=1).astype(np.float64) ** 2
+    keys = chances / np.random.default_rng(job.seed).exponential(size=len(chances))
+    return np.argsort(-keys, kind="stable")[: job.k]
+
+
+def make_distinct(job: Job, medoids: Block) -> Block:
+    """Replace medoids that another one would take, and make up k with the worst served rows."""
+    metric = job.metric
+    own = metric.nearest(medoids.points, medoids.points)[0] == np.arange(len(medoids))
+    if own.all() and len(medoids) == job.k:
+        return medoids
+    chosen = [medoids.take(np.flatnonzero(own))]
+    pool = job.sample if job.complete else Block.join([job.sample, summary_of(job)])
+    pool = pool.take(np.flatnonzero(pool.row_ids >= 0))
+    floor = _own_distances(metric, pool.points)
+    distances = metric.nearest(pool.points, chosen[0].points)[1] if own.any() else floor + np.inf
+    for found in range(len(chosen[0]), job.k):
+        worst = np.argmax(distances - floor, keepdims=True)
+        if distances[worst] <= floor[worst]:
+            raise TooFewRowsError(job.k, found)
+        chosen.append(pool.take(worst))
+        distances = np.minimum(distances, metric.between(pool.points, chosen[-1].points)[:, 0])
+    return Block.join(chosen)
+
+
+def _own_distances(metric: Metric, points: Points) -> Vector:
+    """Each row's distance to itself, which is above zero where it has gaps."""
+    blocks = metric.within_chunks(points, 16)
+    return np.diagonal(blocks, axis1=1, axis2=2).ravel()[: count(points)]

@@ -1,0 +1,1 @@
+"""Connected clusters, and the choice between them and compact ones."""

@@ -1,0 +1,1 @@
+"""Going on from an earlier model: its numbers, and new clusters."""
