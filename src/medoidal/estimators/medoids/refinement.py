@@ -45,7 +45,15 @@ def refine(
     rival_owners, rival_distances = metric.nearest(rivals.points, middles)
 
     finalists = _closest(rivals, rival_owners, rival_distances, budget.finalists // k)
+    finalists = Block.join([finalists, neglected(job, sample, distances)])
     return _best_in_each(job, swap_in(job, medoids, finalists, judges, far, max_iter), rivals)
+
+
+def neglected(job: Job, rows: Block, distances: Vector) -> Block:
+    """A few rows, drawn by the square of their distance to a medoid."""
+    chances = rows.weights * distances.astype(np.float64) ** 2
+    keys = chances / np.random.default_rng(job.seed).exponential(size=len(chances))
+    return rows.take(np.argsort(-keys, kind="stable")[: job.k // 2 + 1])
 
 
 def swap_in(

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medoidal._types import Block, Indices, Matrix, Points, Vector, count
+from medoidal._types import Block, Matrix, Points, Vector, count
 from medoidal.distances import Metric
 from medoidal.estimators.core.budget import Budget
 from medoidal.estimators.core.checks import TooFewRowsError
 from medoidal.estimators.core.matrices import matrix_between, matrix_within, nearest
 from medoidal.estimators.core.solution import Job
 from medoidal.estimators.core.starting import Start
-from medoidal.estimators.medoids.refinement import refine, swap_in
+from medoidal.estimators.medoids.refinement import neglected, refine, swap_in
 from medoidal.solvers.swaps import Swapped, swap_medoids
 from medoidal.streaming.sample import thin
 
@@ -96,18 +96,11 @@ def _search_summary(job: Job, start: Start, max_iter: int, polish: bool) -> Medo
     medoids, loss = candidates.take(best.medoids), best.loss
     if max_iter:
         # And an outlying cluster among many may have rows in the sample, but none in the summary.
-        neglected = served.take(_neglected(matrix[:, best.medoids], served.weights, job))
+        rivals = Block.join([far, neglected(job, served, matrix[:, best.medoids].min(axis=1))])
         del matrix
-        medoids = swap_in(job, medoids, Block.join([far, neglected]), served, far, max_iter)
+        medoids = swap_in(job, medoids, rivals, served, far, max_iter)
         medoids, loss = refine(job, medoids, summary, far, max_iter, polish)
     return Medoids(medoids, loss, best.n_iter)
-
-
-def _neglected(to_medoids: Matrix, weights: Vector, job: Job) -> Indices:
-    """Up to k rows, drawn by the square of how badly they are served."""
-    chances = weights * to_medoids.min(axis=1).astype(np.float64) ** 2
-    keys = chances / np.random.default_rng(job.seed).exponential(size=len(chances))
-    return np.argsort(-keys, kind="stable")[: job.k]
 
 
 def make_distinct(job: Job, medoids: Block) -> Block:
