@@ -6,8 +6,9 @@ from itertools import chain
 from medoidal._limits import MAX_COLUMNS
 from medoidal.data.delimited import text_pieces
 from medoidal.data.dialects import Dialect
+from medoidal.data.header import Layout
 from medoidal.data.names import distinct_names
-from medoidal.data.roles import Layout, Origin
+from medoidal.data.roles import Origin
 from medoidal.data.spool import Spool
 from medoidal.data.streams import Stream, Text
 from medoidal.data.tables import Table

@@ -16,10 +16,11 @@ from medoidal._limits import MAX_COLUMNS
 from medoidal._types import Schema
 from medoidal.data import arrow, cells
 from medoidal.data.dialects import Dialect, find_delimiter, first_lines
+from medoidal.data.header import Layout, UnsureHeaderError, find_layout
 from medoidal.data.options import Options
 from medoidal.data.pieces import Piece
 from medoidal.data.plan import Plan
-from medoidal.data.roles import Layout, Origin, UnsureHeaderError, find_layout
+from medoidal.data.roles import Origin
 from medoidal.data.spool import Kept, Span, Spool
 from medoidal.data.streams import Stream, Text, last_line_end
 from medoidal.data.tables import Table

@@ -1,10 +1,7 @@
-"""Finding a table's header and the role of each column."""
+"""Finding the role and type of each column of a table."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -13,19 +10,11 @@ import pyarrow.compute as pc
 
 from medoidal._limits import MAX_COLUMNS
 from medoidal._types import Column, Kind, Schema
-from medoidal.data import arrow, cells
-from medoidal.data.names import Names, distinct_names, fold
+from medoidal.data import arrow
+from medoidal.data.names import Names, fold
 from medoidal.data.options import Options
 from medoidal.data.plan import Field, Plan
 from medoidal.data.spelling import Habits, Look, look_at
-
-Row = list[str]
-
-_FIGURE = re.compile(r"[-+(]?[$€£¥]? ?-?[.,]?\d[\d.,:/' \xa0\u202f-]*(?:[eT][-+]?[\d:.+Z-]+)?\)?")
-_PLAIN = re.compile(r"[-+(]?[\d.,' \xa0\u202f]+(?:[eE][-+]?\d+)?\)?$")
-HEADER_COLUMNS = 64  # from each end of a wide table: enough to tell its header
-LONG_RUN = 6  # so many numbers in a row, each one more than the last, are names
-YEARS = range(1800, 2200)
 
 ID_NAMES = {"id", "uuid", "guid", "uid", "identifier", "rowid"}
 KEY_NAMES = {"index", "idx", "row", "key", "no", "nr", "#", "serial", "name", "email"}
@@ -37,168 +26,6 @@ SURE_RUN = 200  # no run of years or ages is this long
 NEARLY_ALL = 0.9
 MANY_CATEGORIES = 100
 PROSE_WORDS = 4
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Where a table starts among the first rows of a file."""
-
-    first: int  # the position of the first row of data
-    width: int  # fields in a row, with any nameless empty ones at the end
-    names: list[str]
-    named: bool  # whether there was a header
-    row_names: bool = False  # whether the header gave the first column no name
-
-
-class UnsureHeaderError(ValueError):
-    """The first row counts from 0, above other whole numbers."""
-
-
-def find_layout(rows: Sequence[Row], header: bool | None, like: Schema | None) -> Layout:
-    """Tell titles, the header and a row of units from the data. No row is blank."""
-    counts = Counter(map(len, rows[len(rows) // 2 :]))
-    width = max(counts, key=lambda size: (counts[size], size))
-    body = [row for row in rows[len(rows) // 2 :] if len(row) == width]
-    watched = [at for at in range(width) if min(at, width - at) < HEADER_COLUMNS]
-    figures = [at for at in watched if _mostly_figures([row[at] for row in body])]
-    usual = sorted(map(_filled, body))[len(body) // 2]
-
-    def is_title(row: Row) -> bool:
-        remark = row[0].startswith(("#", "```")) and width not in (
-            len(row),
-            len(row) - (row[0] == "#"),
-        )
-        sparse = _filled(row) * 2 <= usual or (_filled(row) == 1 and width > 2 and usual > 1)
-        indexed = len(row) == width and not row[0] and all(row[1:])
-        return remark or (sparse and not indexed)
-
-    def is_data(at: int) -> bool:
-        row = rows[at]
-        try:
-            return len(row) == width and bool(figures) and not _names_figures(row, figures, body)
-        except UnsureHeaderError:
-            if at == 0 and header is None and like is None:
-                raise
-            named = like.reading.get("header", False) if header is None and like else header
-            return at > 0 or not named
-
-    solid = next((at for at in range(len(rows)) if is_data(at) and not is_title(rows[at])), None)
-    above = [at for at in range(len(rows) if solid is None else solid) if not is_title(rows[at])]
-    if solid is None:
-        # Among words, only a narrower row can be told from the header.
-        above = [at for at in above if _filled(rows[at]) >= usual - 1][:1] or above[:1] or [0]
-    top = max(above, key=lambda at: len(set(rows[at]) - {""}), default=None)
-    known = _row_of_names(rows, like)
-    if header is False:
-        top = None
-    elif known is not None:
-        top = known
-    elif header:
-        top = (solid or 0) if top is None else top
-    elif solid is None and top is not None and not _heads_words(rows[top:], like):
-        top = None
-    if top is None or (header is None and len(rows[top]) * 2 < width):
-        fits = (at for at, row in enumerate(rows) if len(row) == width)
-        first = next((at for at in fits if is_data(at) or not is_title(rows[at])), 0)
-        return Layout(first, width, [str(at) for at in range(width)], named=False)
-    units = top + 2 < len(rows) and _is_units(rows[top + 1], figures)
-    return _named_layout(rows[top], top + 1 + units, rows[top + 1 + units :])
-
-
-def _filled(row: Row) -> int:
-    return len(row) - row.count("")
-
-
-def _is_figure(cell: str) -> bool:
-    if len(cell) > 64:
-        return False
-    plain = _FIGURE.fullmatch(cell) or cells.unit_of(cell)
-    return bool(plain) or cells.microseconds(cell, True) is not None
-
-
-def _present(column: Row) -> Row:
-    return [cell for cell in column if cell.lower() not in cells.NUMBER_GAPS]
-
-
-def _mostly_figures(column: Row) -> bool:
-    present = _present(column)[:SURE_ROWS]
-    return sum(map(_is_figure, present)) * 3 > len(present) * 2
-
-
-def _names_figures(row: Row, figures: list[int], body: list[Row]) -> bool:
-    """Whether a row holds names, not values, above the columns of figures."""
-    present = [at for at in figures if _present([row[at]])]
-    # A date, a range or "400nm" is a name too, above plain numbers.
-    unlike = [at for at in present if _PLAIN.fullmatch(body[-1][at]) and not _PLAIN.match(row[at])]
-    words = sum(at in unlike or not _is_figure(row[at]) for at in present)
-    if words * 2 >= max(1, len(present)) or row == ["", "0"]:  # as pandas saves a Series
-        return True
-    run = _rising([row[at] for at in present if at not in unlike])
-    if not run or any(row is other for other in body):
-        return False
-    below = _present([other[at] for other in body[:SURE_ROWS] for at in figures])
-    whole = [cell for cell in below if cell.lstrip("-").isdecimal()]
-    if run[0] in YEARS and run[-1] in YEARS:
-        return sum(len(cell) == 4 for cell in whole) * 2 < len(below)
-    # pandas numbers the columns of an array, and a wide table is watched at both ends.
-    jumps = sum(after - before > 1 for before, after in pairwise(run))
-    if jumps > (len(row) > 2 * HEADER_COLUMNS) or all(_rising(other) for other in body):
-        return False
-    marked = words > 0 or not row[0] or len(whole) * 2 < len(below)
-    if run[0] == 0 and 2 < len(run) < LONG_RUN and not marked:
-        raise UnsureHeaderError
-    return len(run) >= LONG_RUN or (run[0] == 0 and marked)
-
-
-def _rising(row: Row) -> list[int]:
-    """The cells as whole numbers, if there are several and each is larger than the last."""
-    run = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 9]
-    return run if len(run) == len(row) > 1 and all(a < b for a, b in pairwise(run)) else []
-
-
-def _row_of_names(rows: Sequence[Row], like: Schema | None) -> int | None:
-    if like is None or not like.columns or not like.reading.get("header", True):
-        return None
-    names = {fold(column.name) for column in like.columns}
-    return next((at for at, row in enumerate(rows[:30]) if names <= set(map(fold, row))), None)
-
-
-def _heads_words(rows: Sequence[Row], like: Schema | None) -> bool:
-    """Whether the first of some rows of words is a header: a value would recur below it."""
-    if like is not None and not like.reading.get("header", True):
-        return False
-    recurring = repetitive = 0
-    for name, *below in list(zip(*rows, strict=False))[:HEADER_COLUMNS]:
-        recurring += name != "" and name in below
-        repetitive += len(set(below)) < len(below)
-    return recurring * 2 <= repetitive
-
-
-def _is_units(row: Row, figures: list[int]) -> bool:
-    above = _present([row[at] for at in figures if at < len(row)])
-    others = [cell for cell in row if cell not in above and cell[:1] not in ("", "(", "[", "-")]
-    return bool(above) and not any(map(_is_figure, above)) and (len(above) > 1 or not others)
-
-
-def _named_layout(header: Row, first: int, body: Sequence[Row]) -> Layout:
-    width = Counter(map(len, body)).most_common(1)[0][0] if body else len(header)
-    body = [row for row in body if len(row) == width]
-    used = max((len(row) - _trailing_gaps(row) for row in body), default=width)
-    names = [header[0].removeprefix("#").strip() or header[0], *header[1:]]
-    names = names[: len(names) - _trailing_gaps(names)]
-    if header[0] == "#" and len(names) > width:
-        names = names[1:]
-    elif len(header) == used - 1:  # as R writes row names
-        names = ["", *names]
-    elif not header[0] and len(names) == used + 1 and not _mostly_figures([r[0] for r in body]):
-        names = names[1:]  # a stray delimiter starts the header, and one ends each row
-    names += [""] * (used - len(names))
-    row_names = not names[0] and len(names) > 1
-    return Layout(first, max(width, len(names)), distinct_names(names), True, row_names)
-
-
-def _trailing_gaps(row: Row) -> int:
-    return next((at for at, cell in enumerate(reversed(row)) if cell), len(row))
 
 
 @dataclass(frozen=True)
