@@ -7,6 +7,8 @@ from medoidal._names import ESTIMATORS
 
 if TYPE_CHECKING:
     from medoidal import evaluation as evaluation
+    from medoidal import plot as plot
+    from medoidal import report as report
     from medoidal.data import read as read
     from medoidal.estimators.choose_k import choose_k as choose_k
     from medoidal.estimators.fuzzy.cmeans import FCM as FCM

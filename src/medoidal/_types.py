@@ -153,6 +153,16 @@ def take(rows: Objects, positions: Indices) -> Objects:
     return rows[positions]
 
 
+def detached(objects: Objects) -> Objects:
+    """Rows that are arrays of their own, such as series, copied. ``take`` would share them."""
+    if not isinstance(objects, np.ndarray) or objects.dtype != object:
+        return objects
+    if not isinstance(next((row for row in objects if row is not None), None), np.ndarray):
+        return objects
+    copies = (row.copy() if isinstance(row, np.ndarray) else row for row in objects)
+    return np.fromiter(copies, object, len(objects))
+
+
 def join(parts: Sequence[Objects]) -> Objects:
     """Several ``Objects`` or ``Points`` of one kind, end to end."""
     if isinstance(parts[0], pa.Table):

@@ -61,7 +61,6 @@ def choose_k(
             f"k_range must be a range or a list, such as range(2, 21), not {k_range!r}."
         )
     matrix, source, weights = model._checked_input(X, sample_weight)
-    intake = model._intake(matrix)
     with one_blas_thread():
-        state = intake.begin(source, seed_from(random_state), alone=True)
-        return choose_for(model._job(intake.absorb(state, source, weights), None), ks)
+        state = model._intake(matrix).whole(source, weights, seed_from(random_state))
+        return choose_for(model._job(state, None), ks)

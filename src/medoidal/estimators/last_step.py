@@ -19,6 +19,8 @@ def last_step(
     if previous is None:
         return solve(job) if ks is None else solve_for_best_k(job, solve, ks, None)
     grown, choice = extended(previous, state.new_groups), previous.attributes.get("k_choice_")
+    if choice is not None and choice.n_clusters not in (ks or ()):
+        choice = None  # n_clusters has been set since
     rest, groups = set_aside(job, grown) if grown.grown else (job, [])
     solution = solve(rest) if ks is None else solve_for_best_k(rest, solve, ks, choice)
     solution = keep_numbers(extended(solution, groups), previous, state.previous_rows, job)

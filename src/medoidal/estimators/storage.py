@@ -50,13 +50,13 @@ def without_matrix(state: State) -> State:
 
 def save(model: Any, state: State, path: str | os.PathLike[str], predict_only: bool) -> int:
     parameters = saved_parameters(model)
+    parameters |= {name: state.fixed[name] for name in parameters.keys() & state.fixed.keys()}
     if predict_only:
         assert state.solution is not None
         reach = state.solution.reach if model.reject else None
         solution = replace(state.solution, grown=(), reach=reach)
-        state = replace(
-            state, solution=solution, stream=None, held=(), labels=None, last_batch=None
-        )
+        state = replace(state, solution=solution, dropped_rows=state.n_rows)
+        state = replace(state, stream=None, held=(), labels=None, last_batch=None)
         if not isinstance(parameters.get("init", ""), str):
             del parameters["init"]
     content = {"method": method_name(model), "parameters": parameters, "state": state}
@@ -73,7 +73,7 @@ def rows_held(state: State) -> int:
         blocks += filter(None, [solution.prototypes, solution.reach, *solution.grown])
     if isinstance(stream := state.stream, Stream):
         blocks += [*stream.drawn, *stream.tail, *(node.block for node in stream.nodes)]
-    in_rule = state.solution.rule.rows_held if state.solution else []
+    in_rule = state.solution.rule.rows_held if state.solution else np.arange(0)
     rows = np.unique(np.concatenate([[-1], in_rule, *(block.row_ids for block in blocks)]))
     return len(rows) - 1
 

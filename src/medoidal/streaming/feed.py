@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from medoidal._parallel import Workers
-from medoidal._types import Batch, Block, Indices, Result, Vector, count
+from medoidal._types import Batch, Block, Indices, Result, Vector, count, detached
 from medoidal.data import Source
 from medoidal.distances import Metric
 from medoidal.streaming.parts import Pass, span_rows
@@ -18,11 +18,11 @@ def encode(metric: Metric, offset: int, batch: Batch, weights: Vector | None) ->
 
     ``offset`` is what row numbers in the stream are ahead of those in the source.
     """
-    rows = count(batch.objects)
-    points = metric.encode(batch.objects, batch.start)
+    rows, objects = count(batch.objects), detached(batch.objects)
+    points = metric.encode(objects, batch.start)
     row_ids = np.arange(offset + batch.start, offset + batch.start + rows)
     weights = np.ones(rows) if weights is None else weights
-    block = Block(batch.objects, points, weights, row_ids, np.full(rows, -1), batch.ids)
+    block = Block(objects, points, weights, row_ids, np.full(rows, -1), batch.ids)
     empty = metric.empty(points)
     usable = weights > 0 if empty is None else (weights > 0) & ~empty
     return block if usable.all() else block.take(np.flatnonzero(usable))

@@ -5,18 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from medoidal._types import Batch, Block, Indices, Schema
+from medoidal._types import Batch, Block, Indices, Schema, Vector, detached
 from medoidal.data import Source
 
 
-def hold(source: Source, weights: Indices | None, stop: int) -> Block:
+def hold(source: Source, weights: Vector | None, stop: int) -> Block:
     """A copy of a source's first rows, not encoded, with the empty and weightless ones."""
     batch = next(source.batches(stop, 0, stop))
-    rows = np.arange(stop)
+    rows, objects = np.arange(stop), detached(batch.objects)
     weights = np.ones(stop) if weights is None else weights
-    return Block(batch.objects, batch.objects, weights, rows, np.full(stop, -1), batch.ids).take(
-        rows
-    )
+    return Block(objects, objects, weights, rows, np.full(stop, -1), batch.ids).take(rows)
 
 
 @dataclass
@@ -37,6 +35,3 @@ class HeldSource(Source):
     def take(self, rows: Indices, *, whole: bool = False) -> Batch:
         block = self.held.take(rows)
         return Batch(int(rows[0]), block.objects, block.ids)
-
-    def fingerprint(self) -> str:
-        raise TypeError("Held rows are never checkpointed or absorbed as a file.")

@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 
-from medoidal._types import Block, Indices, Objects, take
+from medoidal._types import Block, Indices, Objects, detached, take
 from medoidal.data import as_given
 from medoidal.estimators.core.solution import Exemplars, Solution
 from medoidal.estimators.core.state import State
@@ -14,7 +15,9 @@ class FittedAttributes:
     _state: State
 
     def _known(self) -> State:
-        raise NotImplementedError
+        if "_state" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} has no rows yet. Call fit first.")
+        return self._state
 
     def _finished(self) -> State:
         raise NotImplementedError
@@ -30,7 +33,10 @@ class FittedAttributes:
         """The cluster of each row of the fit, or of the last batch of ``partial_fit``."""
         labels = self._finished().labels
         if labels is None:
-            raise AttributeError("labels_ were not kept (compute_labels=False). Call predict.")
+            raise AttributeError(
+                "labels_ are not kept with compute_labels=False, or in a predict-only file. "
+                "Call predict."
+            )
         return labels
 
     @property
@@ -95,6 +101,11 @@ class FittedAttributes:
             return self._solution.attributes[name]
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
+    def __dir__(self) -> list[str]:
+        names = list(super().__dir__())
+        solution = self._state.solution if "_state" in vars(self) else None
+        return list({*names, *(solution.attributes if solution else ())})
+
     def _medoids(self) -> Block:
         if self._solution.prototypes.row_ids[0] < 0:
             raise AttributeError(f"{type(self).__name__} has centres, not medoids.")
@@ -103,4 +114,4 @@ class FittedAttributes:
     def _as_given(self, block: Block, rows: Indices) -> Objects:
         if self.metric_ == "precomputed":
             return None
-        return as_given(take(block.objects, rows), self._state.schema)
+        return as_given(detached(take(block.objects, rows)), self._state.schema)

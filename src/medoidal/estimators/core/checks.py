@@ -6,8 +6,11 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 
 from medoidal._types import Vector
+
+LARGEST_WEIGHT = 1e100  # so that products of sums of weights stay finite
 
 
 def check_integer(name: str, value: Any, least: int, most: float = math.inf) -> None:
@@ -32,6 +35,15 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
+def check_unchanged(before: dict[str, Any], now: dict[str, Any]) -> None:
+    for name, value in now.items():
+        if value is not before.get(name) and repr(value) != repr(before.get(name)):
+            raise ValueError(
+                f"{name} has changed since the first fit, which fixed it. "
+                "Set it back to go on, or call fit to start afresh."
+            )
+
+
 def checked_weights(sample_weight: Any, rows: int) -> Vector | None:
     if sample_weight is None:
         return None
@@ -39,11 +51,11 @@ def checked_weights(sample_weight: Any, rows: int) -> Vector | None:
     weights = np.full(rows, weights) if weights.ndim == 0 else weights
     if weights.shape != (rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows} rows.")
-    bad = np.flatnonzero(~np.isfinite(weights) | (weights < 0))
+    bad = np.flatnonzero(~((weights >= 0) & (weights <= LARGEST_WEIGHT)))
     if len(bad):
         raise ValueError(
             f"sample_weight is {weights[bad[0]]} at row {bad[0]}. "
-            "Weights must be finite and not negative."
+            f"Weights must be finite and not negative, and at most {LARGEST_WEIGHT:g}."
         )
     return weights
 
@@ -70,3 +82,7 @@ class TooFewRowsError(ValueError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.k, self.distinct)
+
+
+class TooFewRowsYetError(TooFewRowsError, NotFittedError):
+    """``partial_fit`` needs more rows. Until then, ``hasattr(model, "labels_")`` is False."""

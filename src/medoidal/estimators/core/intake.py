@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -26,12 +27,16 @@ class Intake:
     workers: Workers
     fit_metric: Callable[[Survey], Metric]
     new_stream: Callable[[Metric, int | None, int], Stream]  # from the rows to come and the seed
+    fixed: dict[str, Any]
 
     def begin(self, source: Source, seed: int, *, alone: bool) -> State:
         """A state with a metric fixed on the source, and no rows. More follow unless alone."""
         metric = self.fit_metric(SourceSurvey(source, self.workers))
         stream = self.new_stream(metric, source.n_rows if alone else None, seed)
-        return State(source.schema, metric, seed, stream)
+        return State(source.schema, metric, seed, self.fixed, stream)
+
+    def whole(self, source: Source, weights: Vector | None, seed: int) -> State:
+        return self.absorb(self.begin(source, seed, alone=True), source, weights)
 
     def absorb(self, state: State, source: Source, weights: Vector | None, start: int = 0) -> State:
         assert state.stream is not None

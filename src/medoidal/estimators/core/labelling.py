@@ -1,12 +1,11 @@
 """The pass that labels rows."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from medoidal._types import Batch, Indices, Mask, Matrix, Points, Result, Vector, count
+from medoidal._types import Batch, Indices, Mask, Matrix, Points, Vector, count
 from medoidal.distances import Metric
 from medoidal.estimators.core.reach import Gate
 from medoidal.estimators.core.rules import Rule
@@ -37,7 +36,7 @@ class Labeller:
     detail: Detail = "cluster"
     gate: Gate | None = None  # rejects rows, or under "outlier score" only scores them
 
-    def __call__(self, batch: Batch, _: Vector | None = None) -> Labels:
+    def __call__(self, batch: Batch) -> Labels:
         return self.label(self.metric.encode(batch.objects, batch.start))
 
     def label(self, points: Points) -> Labels:
@@ -78,15 +77,3 @@ class Labeller:
             else:
                 detail[part] = memberships if self.detail == "memberships" else memberships[own]
         return cluster, distance, detail
-
-
-def label_then(
-    labeller: Labeller, then: Callable[[Batch, Labels], Result], batch: Batch, _: Vector | None
-) -> Result:
-    return then(batch, labeller(batch))
-
-
-def tally(labeller: Labeller, batch: Batch, weights: Vector | None) -> tuple[Indices, float]:
-    """A batch's clusters, and the weighted sum of its distances to them."""
-    labels = labeller(batch)
-    return labels.cluster, float(np.sum(labels.distance * (1 if weights is None else weights)))

@@ -57,6 +57,12 @@ def nearest(
     return np.concatenate(positions), np.concatenate(distances)
 
 
+def own_distances(metric: Metric, points: Points) -> Vector:
+    """Each row's distance to itself, which is above zero where it has gaps."""
+    blocks = metric.within_chunks(points, 16)
+    return np.diagonal(blocks, axis1=1, axis2=2).ravel()[: count(points)]
+
+
 def check_matrix_rows(method: str, rows: int, what: str = "rows") -> None:
     if rows > MAX_MATRIX_ROWS:
         raise ValueError(

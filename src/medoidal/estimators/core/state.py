@@ -1,6 +1,7 @@
 """Everything that a fitted estimator knows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from medoidal._stored import stored
 from medoidal._types import Block, Indices, Schema
@@ -20,7 +21,8 @@ class State:
     schema: Schema
     metric: Metric
     seed: int
-    stream: Stream | None = None  # None while rows are held, and in a predict-only model
+    fixed: dict[str, Any]  # the parameters that cannot change between batches, as first given
+    stream: Stream | None = None  # None in a predict-only model
     held: tuple[Block, ...] = ()  # the first rows of partial_fit; the metric may still change
     absorbed: tuple[str, ...] = ()  # the fingerprints of files
     previous: Solution | None = None  # whose cluster numbers the next solution keeps
@@ -30,7 +32,10 @@ class State:
     solution: Solution | None = None
     labels: Indices | None = None
     loss: float | None = None  # the weighted sum of distances, where a pass measured it
+    dropped_rows: int = 0  # that a predict-only model has seen
 
     @property
     def n_rows(self) -> int:
-        return self.stream.n_rows if self.stream and not self.held else sum(map(len, self.held))
+        if self.held:
+            return sum(map(len, self.held))
+        return self.dropped_rows if self.stream is None else self.stream.n_rows

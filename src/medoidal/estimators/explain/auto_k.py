@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from medoidal._types import Block
 from medoidal.distances import Metric
 from medoidal.estimators.core.checks import TooFewRowsError, check_integer
-from medoidal.estimators.core.matrices import matrix_within, nearest
+from medoidal.estimators.core.far_rows import with_far_rows
+from medoidal.estimators.core.matrices import matrix_within
 from medoidal.estimators.core.solution import Job, Solution
 from medoidal.evaluation.choosing_k import KChoice, choose
 from medoidal.evaluation.structure import distinct_rows
@@ -24,7 +24,6 @@ ROWS = 2_048
 COSTLY_ROWS = 1_024
 ROWS_A_CLUSTER = 16  # are drawn for the largest k; the usual range ends where there are half that
 FEW_ROWS_A_CLUSTER, FEW_CLUSTERS = 3, 6  # a tiny table may have up to 6 clusters of 3 rows
-FAR = 4.0  # times the usual distance from a row of the summary to the nearest drawn row
 FAR_ROWS = 128
 
 
@@ -40,8 +39,8 @@ def ks_to_try(n_clusters: Any, method: str) -> Sequence[int] | None:
         return None
     if method not in CHOOSING:
         raise ValueError(
-            f"{method} must know n_clusters before it reads the rows. Give a number, "
-            "such as the one that choose_k or -k auto with the default method suggests."
+            f"{method} must know n_clusters before it reads the rows. Give a number, such as "
+            "the one that choose_k suggests (-k auto with the default method, in the command)."
         )
     if not listed:
         return USUAL_RANGE
@@ -59,7 +58,8 @@ def choose_for(job: Job, ks: Sequence[int], metric: Metric | None = None) -> KCh
         most = max(2 * rows // ROWS_A_CLUSTER, min(rows // FEW_ROWS_A_CLUSTER, FEW_CLUSTERS))
         ks = ks[: max(1, most - 1)]
     size = max(COSTLY_ROWS if job.metric.costly else ROWS, ROWS_A_CLUSTER * ks[-1])
-    drawn = _with_far_groups(job, thin(job.sample, size, job.seed + 5))
+    drawn = thin(job.sample, size, job.seed + 5)
+    drawn = with_far_rows(job, drawn, len(drawn), FAR_ROWS)
     drawn = drawn.take(np.random.default_rng(job.seed).permutation(len(drawn)))
     points = drawn.points if metric is None else metric.encode(drawn.objects)
     matrix = matrix_within(metric or job.metric, points, job.workers)
@@ -68,16 +68,6 @@ def choose_for(job: Job, ks: Sequence[int], metric: Metric | None = None) -> KCh
     if choice is None:
         raise TooFewRowsError(ks[0], len(distinct_rows(matrix, ks[0])))
     return choice
-
-
-def _with_far_groups(job: Job, drawn: Block) -> Block:
-    """A small far group may have no row among those drawn, but it has one in the summary."""
-    if job.stream.strategy is None or (job.complete and drawn is job.sample):
-        return drawn
-    gaps = nearest(job.metric, job.summary.points, drawn.points, job.workers)[1]
-    farthest = np.argsort(-gaps, kind="stable")[:FAR_ROWS]
-    far = farthest[gaps[farthest] > FAR * np.average(gaps, weights=job.summary.weights)]
-    return Block.join([drawn, job.summary.take(far)]) if len(far) else drawn
 
 
 def solve_for_best_k(

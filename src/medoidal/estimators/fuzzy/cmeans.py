@@ -12,17 +12,13 @@ from medoidal._stored import stored
 from medoidal._types import Block, Matrix, Survey, Vector
 from medoidal.distances import ColumnMetric, Metric, fit_metric
 from medoidal.estimators.core.budget import summary_stream
+from medoidal.estimators.core.far_rows import with_far_rows
 from medoidal.estimators.core.solution import Job, Solution, one_each
 from medoidal.estimators.core.starting import read_init
 from medoidal.estimators.fuzzy.base import PowerClusterer, PowerRule
 from medoidal.estimators.fuzzy.chunks import ChunkedClusterer, ChunkReducer
 from medoidal.estimators.fuzzy.first_centres import first_centres, squared_terms
-from medoidal.estimators.fuzzy.starts import (
-    STARTS,
-    made_up,
-    means_starts,
-    with_far_rows,
-)
+from medoidal.estimators.fuzzy.starts import STARTS, made_up, means_starts
 from medoidal.solvers import cmeans
 from medoidal.solvers.fuzzy_sums import Sums, add_up
 from medoidal.streaming.parts import span_rows

@@ -12,12 +12,13 @@ from medoidal._types import Block, Indices, Matrix
 from medoidal.distances import Metric
 from medoidal.estimators.core.budget import Budget, sample_stream
 from medoidal.estimators.core.checks import TooFewRowsError
+from medoidal.estimators.core.far_rows import with_far_rows
 from medoidal.estimators.core.matrices import check_matrix_rows, matrix_between, matrix_within
 from medoidal.estimators.core.solution import Job, Solution, one_each
 from medoidal.estimators.core.starting import Start, read_init
 from medoidal.estimators.fuzzy.base import PowerClusterer, PowerRule
 from medoidal.estimators.fuzzy.chunks import ChunkedClusterer, ChunkReducer
-from medoidal.estimators.fuzzy.starts import STARTS, made_up, matrix_start, with_far_rows
+from medoidal.estimators.fuzzy.starts import STARTS, made_up, matrix_start
 from medoidal.estimators.medoids.search import find_medoids, is_exact
 from medoidal.solvers import cmedoids
 from medoidal.solvers.memberships import fuzzify

@@ -9,11 +9,11 @@ from medoidal._types import Indices, Matrix, Objects, Vector
 from medoidal.distances import Metric
 from medoidal.estimators.core.budget import summary_stream
 from medoidal.estimators.core.checks import TooFewRowsError
+from medoidal.estimators.core.far_rows import with_far_rows
 from medoidal.estimators.core.solution import Job, Solution
 from medoidal.estimators.fuzzy.base import PowerRule
 from medoidal.estimators.fuzzy.cmeans import MeansClusterer, centres_block
 from medoidal.estimators.fuzzy.first_centres import squared_terms
-from medoidal.estimators.fuzzy.starts import with_far_rows
 from medoidal.solvers import cmeans
 from medoidal.solvers.entropy import cut_means, entropy_seeds, filled
 from medoidal.solvers.memberships import fuzzify

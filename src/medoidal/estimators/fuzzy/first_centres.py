@@ -9,9 +9,10 @@ from medoidal._pairs import Terms
 from medoidal._types import Block, Indices, Matrix
 from medoidal.distances import ColumnMetric, Metric
 from medoidal.estimators.core.checks import TooFewRowsError
+from medoidal.estimators.core.far_rows import with_far_rows
 from medoidal.estimators.core.solution import Job
 from medoidal.estimators.core.starting import Start
-from medoidal.estimators.fuzzy.starts import SWAP_PASSES, made_up, means_starts, with_far_rows
+from medoidal.estimators.fuzzy.starts import SWAP_PASSES, made_up, means_starts
 from medoidal.solvers import cmeans
 from medoidal.solvers.fuzzy_sums import Sums
 from medoidal.solvers.swaps import swap_medoids

@@ -9,20 +9,15 @@ import numpy as np
 from medoidal._parallel import Workers
 from medoidal._types import Block, Indices, Matrix, take
 from medoidal.distances import Metric
-from medoidal.estimators.core.matrices import matrix_within, nearest
-from medoidal.estimators.core.solution import Job
+from medoidal.estimators.core.matrices import matrix_within, own_distances
 from medoidal.estimators.core.starting import NAMES
-from medoidal.estimators.medoids.search import _own_distances
 from medoidal.solvers.starts import farthest_first, spread_start
 from medoidal.solvers.swaps import swap_medoids
-from medoidal.streaming.sample import thin
 from medoidal.streaming.summary import SummariseTo
 
 STARTS = ("swaps", *NAMES)
 SWAP_PASSES = 10  # a start need not be the last word
 NODES_A_CLUSTER = 8  # that stand for a large block while its start is chosen
-PROBE_ROWS = 1_024
-FAR = 4.0  # times the usual distance from a summary row to the nearest sampled one
 
 
 def matrix_start(name: str, costs: Matrix, weights: Matrix, k: int, seed: int) -> Indices:
@@ -55,24 +50,10 @@ def made_up(metric: Metric, block: Block, chosen: Indices, k: int) -> Indices:
     points = take(block.points, chosen)
     rows = list(chosen[metric.nearest(points, points)[0] == np.arange(len(chosen))])
     if len(rows) < k:
-        floors = _own_distances(metric, block.points)
+        floors = own_distances(metric, block.points)
         distances = metric.nearest(block.points, take(block.points, np.array(rows)))[1]
         while len(rows) < k and (distances > floors).any():
             rows.append(np.argmax(distances - floors))
             added = metric.between(block.points, take(block.points, np.array(rows[-1:])))
             distances = np.minimum(distances, added[:, 0])
     return np.array(rows[:k])
-
-
-def with_far_rows(job: Job, rows: Block) -> Block:
-    """Sampled rows, and those of the summary that stand for a small far group which they missed."""
-    if job.complete and len(rows) == len(job.sample):
-        return rows
-    summary, probe = job.summary, thin(rows, PROBE_ROWS, job.seed + 3)
-    gaps = nearest(job.metric, summary.points, probe.points, job.workers)[1]
-    reach = FAR * np.average(gaps, weights=summary.weights)
-    far = summary.take(np.flatnonzero(gaps > reach))
-    if len(far):
-        gaps = nearest(job.metric, far.points, rows.points, job.workers)[1]
-        far = far.take(np.flatnonzero(gaps > reach))
-    return Block.join([rows, far]) if len(far) else rows

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medoidal._types import Block, Matrix, Points, Vector, count
-from medoidal.distances import Metric
+from medoidal._types import Block, Matrix
 from medoidal.estimators.core.budget import Budget
 from medoidal.estimators.core.checks import TooFewRowsError
-from medoidal.estimators.core.matrices import matrix_between, matrix_within, nearest
+from medoidal.estimators.core.matrices import matrix_between, matrix_within, nearest, own_distances
 from medoidal.estimators.core.solution import Job
 from medoidal.estimators.core.starting import Start
 from medoidal.estimators.medoids.refinement import neglected, refine, swap_in
@@ -17,6 +16,7 @@ from medoidal.streaming.sample import thin
 
 EXACT_RESTARTS = 4  # local optima differ by a few tenths of a percent
 AGREEMENT = 1e-4
+ROUGH_PASSES = 4  # of a search on a sample, whose later swaps only fit that sample's noise
 FAR = 2.0  # a summary row this many mean distances from every served one is served at its own mass
 THREADED_PAIRS = 1 << 19  # below this, starting threads costs more than it saves
 DEFAULT_START = Start("k-means++")
@@ -80,6 +80,7 @@ def summary_of(job: Job) -> Block:
 
 
 def _search_summary(job: Job, start: Start, max_iter: int, polish: bool) -> Medoids:
+    max_iter = min(max_iter, ROUGH_PASSES)
     metric, budget, summary = job.metric, Budget.of(job.metric, job.k), summary_of(job)
     served = thin(job.sample, budget.served, job.seed + 1)
     # Where the summary is short of rows, sampled ones make up the number.
@@ -112,7 +113,7 @@ def make_distinct(job: Job, medoids: Block) -> Block:
     chosen = [medoids.take(np.flatnonzero(own))]
     pool = job.sample if job.complete else Block.join([job.sample, summary_of(job)])
     pool = pool.take(np.flatnonzero(pool.row_ids >= 0))
-    floor = _own_distances(metric, pool.points)
+    floor = own_distances(metric, pool.points)
     distances = metric.nearest(pool.points, chosen[0].points)[1] if own.any() else floor + np.inf
     for found in range(len(chosen[0]), job.k):
         worst = np.argmax(distances - floor, keepdims=True)
@@ -121,9 +122,3 @@ def make_distinct(job: Job, medoids: Block) -> Block:
         chosen.append(pool.take(worst))
         distances = np.minimum(distances, metric.between(pool.points, chosen[-1].points)[:, 0])
     return Block.join(chosen)
-
-
-def _own_distances(metric: Metric, points: Points) -> Vector:
-    """Each row's distance to itself, which is above zero where it has gaps."""
-    blocks = metric.within_chunks(points, 16)
-    return np.diagonal(blocks, axis1=1, axis2=2).ravel()[: count(points)]

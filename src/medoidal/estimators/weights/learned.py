@@ -9,8 +9,8 @@ import numpy as np
 from medoidal._types import Block, Matrix, Schema, Vector
 from medoidal.distances import ColumnMetric, Metric
 from medoidal.estimators.core.budget import Budget
+from medoidal.estimators.core.far_rows import with_far_rows
 from medoidal.estimators.core.solution import Job, Solution
-from medoidal.estimators.fuzzy.starts import with_far_rows
 from medoidal.estimators.medoids.search import is_exact
 from medoidal.estimators.weights.study import Study
 from medoidal.solvers.column_priors import NOISE_PRIOR, default_entropy
