@@ -62,22 +62,39 @@ def growth(options):
 
 
 def workers(options):
-    rows = 40 * PIECE
-    heading("KMedoids on 40 million rows, to CSV", "engine", "seconds", "million rows a second")
+    rows = 20 * PIECE
+    heading(
+        "KMedoids on 20 million rows",
+        "run",
+        "1 worker, s",
+        "2 workers, s",
+        "speed-up",
+        "million rows a second",
+    )
     with tempfile.TemporaryDirectory(dir=options.data) as folder:
-        data, out = Path(folder) / "rows.npy", Path(folder) / "labels.csv"
-        run = ("cluster", data, "-k", K, "--method", "kmedoids", "-o", out)
-        write_blobs(data, PIECE)
-        command(*run)  # compiles
-        write_blobs(data, rows)
-        for engine in (
-            "--jobs 1",
-            "--jobs 2",
-            "--scheduler local --jobs 1",
-            "--scheduler local --jobs 2",
-        ):
-            seconds = command(*run, *engine.split())[0]
-            row(f"`{engine}`", f"{seconds:.1f}", f"{rows / seconds / 1e6:.2f}")
+        data = write_blobs(Path(folder) / "rows.npy", rows)
+
+        def by_command(output, *more):
+            run = ("cluster", data, "-k", K, "--method", "kmedoids", "-o", Path(folder) / output)
+            return lambda jobs: command(*run, *more, "--jobs", jobs)[0]
+
+        def in_python(jobs):
+            start = time.perf_counter()
+            KMedoids(K, n_jobs=jobs, random_state=0).fit(data)
+            return time.perf_counter() - start
+
+        for name, run, repeats in [
+            ("`fit`, with labels", in_python, 2),
+            ("the command, to Parquet", by_command("labels.parquet"), 2),
+            ("the command, to CSV", by_command("labels.csv"), 2),
+            (
+                "to Parquet, `--scheduler local`",
+                by_command("labels.parquet", "--scheduler", "local"),
+                1,
+            ),
+        ]:
+            two, one = (min(run(jobs) for _ in range(repeats)) for jobs in (2, 1))
+            row(name, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}", f"{rows / two / 1e6:.1f}")
 
 
 class Meter(Executor):

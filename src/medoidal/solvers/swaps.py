@@ -17,7 +17,9 @@ STRIP = 256  # candidates screened together
 AHEAD = 8  # rows fetched early, as the processor does not foresee the jump from strip to strip
 LINE = 16  # floats in a cache line
 LEAST_GAIN = 1e-9  # as a share of the loss; smaller gains may be rounding, and could cycle
-FAILURES = 3  # swaps that no longer help, after which a strip's screening counts as stale
+# A strip's screening counts as stale after this many swaps that no longer help, and one more for
+# so many medoids, since with many medoids most swaps do not touch each other.
+FAILURES, MEDOIDS_A_FAILURE = 3, 32
 
 
 class Swapped(NamedTuple):
@@ -136,7 +138,7 @@ def _search(
         low = visits % strips * STRIP
         changes, slots = _screen(distances, shares, service, low, sums)
         visits, quiet, failures = visits + 1, quiet + 1, 0
-        while failures < FAILURES:
+        while failures < FAILURES + len(medoids) // MEDOIDS_A_FAILURE:
             best = 0
             for candidate in range(len(changes)):
                 if changes[candidate] < changes[best]:

@@ -30,13 +30,14 @@ class Budget:
     medoids: int  # of all clusters together, to each of which labelling takes a distance
 
     @classmethod
-    def of(cls, metric: Metric, k: int) -> "Budget":
+    def of(cls, metric: Metric, k: int, rows: int = 0) -> "Budget":
         if metric.costly:
             exact, candidates, served, finalists, judges = 1_500, 512, 2_048, 96, 2_048
             nodes, medoids = 1_024, 36
         elif isinstance(metric, ColumnMetric) and metric.row_bytes >= WIDE_BYTES:
-            exact, candidates, served, finalists, judges = 5_000, 512, 2_048, 384, 6_144
+            exact, candidates, served, finalists = 5_000, 512, 2_048, 416
             nodes, medoids = 2_560, 160
+            judges = max(served, min(8_192, rows // 8))  # in step with the cost of a pass
         else:
             exact, candidates, served, finalists, judges = 5_000, 1_536, 4_096, 384, 16_384
             nodes, medoids = 2_560, 96 if isinstance(metric, ColumnMetric) else 160

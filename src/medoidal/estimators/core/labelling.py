@@ -8,7 +8,7 @@ import numpy as np
 from medoidal._types import Batch, Indices, Mask, Matrix, Points, Vector, count
 from medoidal.distances import Metric
 from medoidal.estimators.core.reach import Gate
-from medoidal.estimators.core.rules import Rule
+from medoidal.estimators.core.rules import Nearest, Rule
 
 Detail = Literal["cluster", "membership", "memberships", "distances", "outlier score"]
 
@@ -43,6 +43,11 @@ class Labeller:
         empty = self.metric.empty(points)
         if self.detail in ("cluster", "outlier score"):
             (cluster, distance), detail = self.rule.assign(self.metric, points), None
+        elif self.detail == "membership" and type(self.rule) is Nearest:  # a hard rule
+            (cluster, distance), detail = (
+                self.rule.assign(self.metric, points),
+                np.ones(count(points)),
+            )
         else:
             cluster, distance, detail = self._in_detail(points)
         cluster, rejected = cluster.astype(np.int32), None

@@ -28,7 +28,7 @@ def refine(
 ) -> tuple[Block, float]:
     """Medoids with a lower loss, and that loss on the sample. ``far`` rows are served as well."""
     metric, sample, k = job.metric, job.sample, len(medoids)
-    budget = Budget.of(metric, k)
+    budget = Budget.of(metric, k, job.stream.n_rows)
     judges = thin(sample, budget.judges, job.seed + 1)  # with all that were served before
     middles = medoids.points
     if isinstance(metric, ColumnMetric):

@@ -16,7 +16,6 @@ from medoidal.streaming.sample import thin
 
 EXACT_RESTARTS = 4  # local optima differ by a few tenths of a percent
 AGREEMENT = 1e-4
-ROUGH_PASSES = 4  # of a search on a sample, whose later swaps only fit that sample's noise
 FAR = 2.0  # a summary row this many mean distances from every served one is served at its own mass
 THREADED_PAIRS = 1 << 19  # below this, starting threads costs more than it saves
 DEFAULT_START = Start("k-means++")
@@ -80,7 +79,6 @@ def summary_of(job: Job) -> Block:
 
 
 def _search_summary(job: Job, start: Start, max_iter: int, polish: bool) -> Medoids:
-    max_iter = min(max_iter, ROUGH_PASSES)
     metric, budget, summary = job.metric, Budget.of(job.metric, job.k), summary_of(job)
     served = thin(job.sample, budget.served, job.seed + 1)
     # Where the summary is short of rows, sampled ones make up the number.
