@@ -2,13 +2,16 @@
 
 import os
 import shutil
+import time
 import uuid
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
+_STARTED = time.time()
 _drafts: ContextVar[list[tuple[Path, Path]] | None] = ContextVar("drafts", default=None)
 
 
@@ -32,6 +35,14 @@ def check_folder(path: str | os.PathLike[str]) -> None:
         raise FileNotFoundError(f"Cannot write {path}: its folder does not exist.")
 
 
+def _remove_stale(drafts: Iterator[Path]) -> None:
+    """Remove what a killed run left. A draft that is still being written is younger than we are."""
+    for draft in drafts:
+        with suppress(OSError):
+            if draft.stat().st_mtime < _STARTED:
+                draft.unlink()
+
+
 @contextmanager
 def whole_file(path: str | os.PathLike[str], *, at_once: bool = False) -> Iterator[BinaryIO]:
     """Open a draft beside ``path``, which replaces it only when the block ends without error.
@@ -46,7 +57,9 @@ def whole_file(path: str | os.PathLike[str], *, at_once: bool = False) -> Iterat
         return
     target = target.resolve()
     check_folder(path)
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    mark = f".{zlib.crc32(os.fsencode(target.name)):08x}"  # the name itself may be too long
+    _remove_stale(target.parent.glob(f"{mark}-*.part"))
+    draft = target.with_name(f"{mark}-{uuid.uuid4().hex}.part")
     try:
         with draft.open("xb") as stream:
             if target.exists():

@@ -22,6 +22,10 @@ def roles_of(tmp_path, name, values, **options):
         ("n", ROWS + 1, "row counter"),
         ("customerID", ROWS[::-1] * 17 + 500, "identifier"),
         ("account_number", ROWS * 17 + 500, "identifier"),
+        ("Home Phone", ROWS * 7919 + 2_025_550_000, "identifier"),
+        ("card_number", ROWS % 4 + 4_000_000_000, "category"),
+        ("mobile", ROWS * 3 + 20, "number"),
+        ("name", [f"Ann {row % 40}" for row in ROWS], "identifier"),
         ("agent", [f"{row * 7:03}" for row in ROWS], "identifier"),
         ("who", [f"user{row}" for row in ROWS], "identifier"),
         ("note", [f"this is the note for {row}" for row in ROWS], "free text"),
@@ -112,3 +116,15 @@ def test_a_label_by_position_may_be_there_or_not(tmp_path):
     like = read(saved(tmp_path, "2\t.5\t1.5\n1\t2.5\t3.5\n"), label=0).schema
     for text in ("2\t4.5\t5.5\n", "4.5\t5.5\n"):
         assert read_text(tmp_path, text, like=like) == [{"1": 4.5, "2": 5.5}]
+
+
+def test_what_the_other_columns_only_tag_is_the_object():
+    tags = {"at": pd.date_range("2024-01-01", periods=N), "level": ["info", "warn"] * 30}
+    log = pd.DataFrame({**tags, "message": [f"disk {row} is almost full" for row in ROWS]})
+    assert [column.name for column in read(log).schema.columns] == ["message"]
+    assert read(log.assign(size=X)).schema.left_out == {"message": "free text"}
+    assert read(log, columns=["at", "level"]).schema.kind == "table"
+    embedded = read(pd.DataFrame({**tags, "size": X, "vector": list(np.outer(X, range(32)))}))
+    assert (embedded.schema.kind, embedded.schema.width) == ("numbers", 32)
+    paired = read(pd.DataFrame({**tags, "place": list(np.outer(X, range(2)))}))
+    assert list(paired.schema.left_out) == ["place"]

@@ -42,6 +42,18 @@ def _key(name: str) -> str:
     return fold(name).replace(" ", "")
 
 
+class UnknownColumnError(ValueError):
+    """An option names a column that the table lacks."""
+
+    def __init__(self, origin: str, name: Name, option: str, names: Sequence[str]) -> None:
+        super().__init__(origin, name, option, names)
+        self.origin, self.name, self.option, self.names = origin, name, option, names
+
+    def __str__(self) -> str:
+        known = f"Its columns are {listed(self.names)}."
+        return f"{self.origin} has no column {quoted(self.name)} for --{self.option}. {known}"
+
+
 class Names:
     """The columns of one table."""
 
@@ -68,8 +80,7 @@ class Names:
             position = int(name) if isinstance(name, str) else operator.index(name)
             found = self.names[position] if -len(self.names) <= position < len(self.names) else None
         if found is None:
-            known = f"Its columns are {listed(self.names)}."
-            raise ValueError(f"{self.origin} has no column {quoted(name)} for --{option}. {known}")
+            raise UnknownColumnError(self.origin, name, option, self.names)
         return found
 
     def find_all(self, names: Iterable[Name], option: str) -> list[str]:

@@ -19,6 +19,9 @@ from medoidal.data.spelling import Habits, Look, look_at
 ID_NAMES = {"id", "uuid", "guid", "uid", "identifier", "rowid"}
 KEY_NAMES = {"index", "idx", "row", "key", "no", "nr", "#", "serial", "name", "email"}
 KEY_ENDINGS = {"no", "nr", "number", "key", "code", "name"}
+# Long numbers under these names are keys. Short ones are amounts, such as a phone bill.
+NUMBERED = {"phone", "telephone", "tel", "mobile", "fax", "ssn", "account", "card", "ean", "isbn"}
+LEAST_KEY = 1e6
 CODE_NAMES = {"zip", "zipcode", "zip code", "postcode", "postal code"}
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|__null_dask_index__")
 SURE_ROWS = 20  # in fewer rows, values are distinct or consecutive by chance
@@ -26,6 +29,9 @@ SURE_RUN = 200  # no run of years or ages is this long
 NEARLY_ALL = 0.9
 MANY_CATEGORIES = 100
 PROSE_WORDS = 4
+FREE_TEXT, LISTS = "free text", "lists, which can only be clustered alone"
+FEW_TAGS = 2  # categories beside a text, such as the level and the source of a log line
+LONG_LIST = 16  # numbers
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,11 @@ def find_roles(sample: pa.Table, complete: bool, origin: Origin, options: Option
         for look in looks
         if (fault := _fault(look, sample, complete, origin, look.name in certain))
     }
-    features = [look for look in looks if look.name not in faults] or _last_resort(looks, faults)
+    features = [look for look in looks if look.name not in faults]
+    if not certain and (main := _main_column(looks, faults, features)):
+        faults |= {look.name: f"only a tag on {main.name}" for look in features}
+        features = [main]
+    features = features or _last_resort(looks)
     if not features and text is None:
         raise ValueError(f"{origin.name} has no column with values to cluster on.")
     features = features or looks
@@ -101,8 +111,7 @@ def find_roles(sample: pa.Table, complete: bool, origin: Origin, options: Option
 def _fault(look: Look, sample: pa.Table, complete: bool, origin: Origin, certain: bool) -> str:
     """Why a column is no feature, or nothing if it is one."""
     if look.content in ("list", "other"):
-        lists = "lists, which can only be clustered alone"
-        return lists if look.content == "list" else f"values of type {look.values.type}"
+        return LISTS if look.content == "list" else f"values of type {look.values.type}"
     if certain:
         return ""
     first = look.name == sample.field(0).name
@@ -116,16 +125,18 @@ def _fault(look: Look, sample: pa.Table, complete: bool, origin: Origin, certain
         return ""
     if numeric and total == sample.num_rows and _counts_rows(look, first):
         return "row counter"
-    words = fold(look.name).split() or [""]
-    keyed = fold(look.name) in KEY_NAMES or (len(words) > 1 and words[-1] in KEY_ENDINGS)
-    if numeric and not ((_has_id_name(look) or keyed or _is_padded(look)) and _is_whole(look)):
+    keyed = _has_key_name(look)
+    if numeric and not ((_is_id(look) or keyed or _is_padded(look)) and _is_whole(look)):
         return ""
     distinct = len(look.values.unique())
-    if _has_id_name(look) and distinct > min(total / 2, MANY_CATEGORIES):
+    if _is_id(look) and distinct > min(total / 2, MANY_CATEGORIES):
         return "identifier"
     if not numeric and total >= SURE_ROWS and distinct * 2 > total and _is_prose(look):
-        return "free text"
-    unique = total >= SURE_ROWS and distinct >= NEARLY_ALL * total
+        return FREE_TEXT
+    # A customer's name recurs in a table of orders, or in the exports of two days.
+    unique = (
+        total >= SURE_ROWS and distinct >= (0.5 if keyed and not numeric else NEARLY_ALL) * total
+    )
     return "identifier" if unique or (keyed and distinct == total > 2) else ""
 
 
@@ -154,6 +165,19 @@ def _has_id_name(look: Look) -> bool:
     return words[-1] in ID_NAMES or words[0] == "id"
 
 
+def _has_key_name(look: Look) -> bool:
+    words = fold(look.name).split()
+    return fold(look.name) in KEY_NAMES or (len(words) > 1 and words[-1] in KEY_ENDINGS)
+
+
+def _is_id(look: Look) -> bool:
+    """Whether a column names things, even if they recur."""
+    numbered = _has_key_name(look) or fold(look.name).rpartition(" ")[2] in NUMBERED
+    if numbered and len(look.values) and _is_whole(look):
+        return bool(pc.min(look.values).as_py() >= LEAST_KEY) or _has_id_name(look)
+    return _has_id_name(look)
+
+
 def _is_padded(look: Look) -> bool:
     """Whether numbers are spelled like 007, as codes are and amounts are not."""
     if look.words is None:
@@ -167,7 +191,21 @@ def _is_prose(look: Look) -> bool:
     return bool(pc.mean(pc.count_substring(look.values[:100], " ")).as_py() >= PROSE_WORDS - 1)
 
 
-def _last_resort(looks: list[Look], faults: dict[str, str]) -> list[Look]:
+def _main_column(looks: list[Look], faults: dict[str, str], features: list[Look]) -> Look | None:
+    """The embeddings, series or texts that the other columns merely tag, as in a log."""
+    for look in looks:
+        if faults.get(look.name) == LISTS and len(look.values):
+            length = pc.mean(pc.list_value_length(look.values)).as_py()
+            if length >= max(LONG_LIST, 2 * len(features)):
+                return look
+    tags = [look for look in features if look.content != "date"]
+    if not features or len(tags) > FEW_TAGS or any(look.content == "number" for look in tags):
+        return None
+    texts = [look for look in looks if faults.get(look.name) == FREE_TEXT]
+    return max(texts, key=lambda look: look.values.nbytes, default=None)
+
+
+def _last_resort(looks: list[Look]) -> list[Look]:
     """With no ordinary feature, the objects are the lists, or else the longest strings."""
     words = [look for look in looks if look.content == "category"]
     words.sort(key=lambda look: (_has_id_name(look), -look.values.nbytes))
@@ -186,7 +224,7 @@ def _column(look: Look, categorical: bool) -> Column:
     if look.content == "ordered":
         return Column(look.name, "ordered", look.levels)
     padded = _is_padded(look) and len(look.values.unique()) < NEARLY_ALL * len(look.values)
-    coded = padded or _has_id_name(look) or fold(look.name) in CODE_NAMES
+    coded = padded or _is_id(look) or fold(look.name) in CODE_NAMES
     if categorical or (coded and len(look.values) and _is_whole(look)):
         return Column(look.name, "category")
     typed = look.content in ("category", "boolean", "date")

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -34,26 +34,23 @@ class Output(Protocol):
         """Append what ``prepare`` gave, or a table that has not been through it."""
 
 
-def check_output(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> None:
-    """Refuse a path that ``open_output`` cannot write, or that is one of the inputs."""
+def check_output(path: str | os.PathLike[str]) -> None:
+    """Refuse a path that ``open_output`` cannot write."""
     target = Path(path)
     if os.fspath(path) == "-":
         return
-    if target.exists() and any(target.samefile(given) for given in inputs if given.exists()):
-        raise ValueError(f"{path} is also an input. Write to another file.")
     if target.suffix.lower() not in (*DELIMITERS, ".parquet") and not target.is_char_device():
         raise ValueError(f"Cannot write {path}: end its name with .csv, .tsv or .parquet.")
 
 
 @contextmanager
-def open_output(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Iterator[Output]:
+def open_output(path: str | os.PathLike[str]) -> Iterator[Output]:
     """Write to a ``.csv``, ``.tsv`` or ``.parquet`` file, or to standard output for ``"-"``."""
-    check_output(path, inputs)
+    check_output(path)
     suffix = Path(path).suffix.lower()
     if os.fspath(path) == "-":
         sys.stdout.flush()
-        yield CsvOutput(sys.stdout.buffer, ",")
-        sys.stdout.buffer.flush()
+        yield CsvOutput(_write_out, ",")
     elif suffix == ".parquet":
         with whole_file(path) as stream:
             output = ParquetOutput(stream)
@@ -64,7 +61,15 @@ def open_output(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> It
                 output.close()
     else:
         with whole_file(path) as stream:
-            yield CsvOutput(stream, DELIMITERS.get(suffix, ","))
+            yield CsvOutput(stream.write, DELIMITERS.get(suffix, ","))
+
+
+def _write_out(data: pa.Buffer) -> None:
+    try:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:  # a reader such as head has enough, but other files are still due
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @dataclass(frozen=True)
@@ -74,17 +79,17 @@ class CsvRows:
 
 
 class CsvOutput:
-    def __init__(self, stream: BinaryIO, delimiter: str) -> None:
+    def __init__(self, append: Callable[[pa.Buffer], Any], delimiter: str) -> None:
         self.prepare: Callable[[pa.Table], Any] = partial(_csv_rows, delimiter=delimiter)
-        self._stream, self._started = stream, False
+        self._append, self._started = append, False
 
     def write(self, prepared: Any) -> None:
         rows = self.prepare(prepared) if isinstance(prepared, pa.Table) else prepared
         if not self._started:
             names = pa.table([arrow.strings([name]) for name in rows.names], names=rows.names)
-            self._stream.write(self.prepare(names).data)
+            self._append(self.prepare(names).data)
             self._started = True
-        self._stream.write(rows.data)
+        self._append(rows.data)
 
 
 def _csv_rows(table: pa.Table, delimiter: str) -> CsvRows:
