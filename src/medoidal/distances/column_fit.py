@@ -127,7 +127,7 @@ def _scaled(metric: ColumnMetric, values: Matrix, census: Census) -> ColumnMetri
     # A column that is almost all gaps may have had no value in the sample.
     medians = np.where(np.isfinite(census.lowest[0]), census.lowest[0], 0)
     medians = np.where(np.isfinite(values).any(axis=0), columns.medians, medians)
-    spreads, shared = scales.common_scales(columns, census, metric.cells)
+    spreads, shared = scales.common_scales(values, columns, census, metric.cells)
     factors = _inverse(spreads)
     knees = np.where(spreads > 0, scales.knees(census, medians, factors), scales.IDLE_KNEE)
     together = shared.any() and (shared | (scales.ranges(census) == 0)).all()

@@ -25,6 +25,11 @@ ALIKE_MEDIANS = 3.0  # spreads apart
 # Columns that are named as the axes of a space may differ more.
 AXES = ({"x", "y"}, {"x", "y", "z"})
 ALIKE_AXES = 10.0
+# So may two or three without names, if the closest tenth of the values is about as wide in each:
+# one then spreads more because its groups lie farther apart, and not because of its unit.
+UNNAMED_AXES = 3
+CLOSEST_SHARE = 0.1
+ALIKE_CLOSEST = 3.0
 # So have this many columns with the same bounds, to within a share of their range.
 BOUNDED_COLUMNS = 8
 BOUND_TOLERANCE = 0.02
@@ -77,7 +82,9 @@ def ranges(census: Census) -> Vector:
     return spans.clip(0)
 
 
-def common_scales(columns: Profile, census: Census, cells: Cells) -> tuple[Vector, Mask]:
+def common_scales(
+    sample: Matrix, columns: Profile, census: Census, cells: Cells
+) -> tuple[Vector, Mask]:
     """What to divide each column by (0 if it never varies), and which share one unit."""
     # The step keeps a rare 1 among zeros from counting for more than a mismatch.
     scales = np.maximum(columns.deviations, columns.steps)
@@ -85,7 +92,9 @@ def common_scales(columns: Profile, census: Census, cells: Cells) -> tuple[Vecto
     numbers = cells.of_type("number")
     varying = numbers & (scales > 0)
     names = {cells.name(position).lower() for position in np.flatnonzero(varying).tolist()}
-    ratio = ALIKE_AXES if names in AXES else ALIKE_SPREADS
+    unnamed = bool(cells.columns) and 1 < len(names) <= UNNAMED_AXES and "".join(names).isdigit()
+    axes = names in AXES or (unnamed and _equally_dense(sample[:, varying]))
+    ratio = ALIKE_AXES if axes else ALIKE_SPREADS
     shared = _alike(columns, scales, varying, ratio) | _bounded(columns, census, varying)
     if shared.any():
         scales[shared] = np.median(scales[shared])
@@ -93,6 +102,16 @@ def common_scales(columns: Profile, census: Census, cells: Cells) -> tuple[Vecto
         if (shared == varying).all():
             scales[numbers] = scales[shared][0]
     return scales, shared
+
+
+def _equally_dense(sample: Matrix) -> bool:
+    values = sample.astype(np.float64)
+    ascending = np.sort(values[(abs(values) < HUGE).all(axis=1)], axis=0)
+    run = int(CLOSEST_SHARE * len(ascending))
+    if run < 2:
+        return False
+    widths = (ascending[run:] - ascending[:-run]).min(axis=0)
+    return bool(0 < widths.max() <= ALIKE_CLOSEST * widths.min())
 
 
 def _alike(columns: Profile, scales: Vector, varying: Mask, ratio: float) -> Mask:
