@@ -1,6 +1,8 @@
 """The ``medoidal`` command."""
 
+import io
 import os
+import re
 import signal
 import sys
 import warnings
@@ -12,11 +14,27 @@ import click
 from medoidal.cli.commands import medoidal
 
 FAILED, INTERRUPTED = 1, 130
+DEBUG = "MEDOIDAL_TRACEBACK"
+# What the library says to a Python programmer, and the same for the command line.
+IN_COMMAND_WORDS = {
+    r" \((n_samples=\d+|\w+=\w* in Python)\)|, a function f\(a, b\)|choose_k or ": "",
+    r"(?<![\"'])\bn_clusters\b": "k",
+    r"(?<![\"'])\bmetric_params\b": "--metric-param",
+    r'\bmetric="(\w+)"': r"--metric \1",
+    r"\bscale=True\b": "--scale",
+    r"\bscale=False\b": "--no-scale",
+    r"^partial_fit\b": "update",
+    r"^(shape|checkpoint) ": r"--\1 ",
+}
 
 
 def main() -> NoReturn:
     # Unwinding, rather than dying, removes the drafts of files.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in signal.Signals:
+        if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a medoid may hold letters that it cannot show
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))
 
 
@@ -30,24 +48,33 @@ def run(arguments: Sequence[str]) -> int:
         return _fail(error.format_message(), error.exit_code)
     except (click.Abort, KeyboardInterrupt):
         return _fail("Interrupted. No output or model was changed.", INTERRUPTED)
-    except BrokenPipeError:  # the reader, such as head, has all that it wants
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     except MemoryError:
         return _fail("Out of memory. Try fewer --jobs, or a smaller --param sample_size=N.")
-    except (ValueError, TypeError, ImportError) as error:
-        return _fail(str(error))
+    except Exception as error:
+        if os.environ.get(DEBUG):
+            raise
+        if isinstance(error, ValueError | ImportError):
+            return _fail(str(error))
+        problem = f"{type(error).__name__}: {str(error).rstrip('.')}"
+        return _fail(f"Unexpected {problem}. Set {DEBUG}=1 to see where it arose.")
     return 0
 
 
 def _fail(message: str, status: int = FAILED) -> int:
-    click.echo(f"Error: {printable(message)}", err=True)
+    click.echo(f"Error: {_worded(message)}", err=True)
     return status
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    click.echo(f"Warning: {printable(str(message))}", err=True)
+    click.echo(f"Warning: {_worded(str(message))}", err=True)
+
+
+def _worded(message: str) -> str:
+    for pattern, words in IN_COMMAND_WORDS.items():
+        message = re.sub(pattern, words, message)
+    return printable(message)
 
 
 def printable(text: str) -> str:

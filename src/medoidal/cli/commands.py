@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from medoidal import __version__
+from medoidal._limits import MAX_CLUSTERS
 from medoidal._names import ESTIMATORS
 from medoidal.distances import METRICS
 
@@ -45,11 +46,14 @@ def _clusters(_: click.Context, __: click.Parameter, text: str | None) -> Any:
         return text and "auto"
     low, dots, high = text.partition("..")
     try:
-        return range(int(low), int(high) + 1) if dots else int(text)
+        least, most = int(low), int(high if dots else low)
     except ValueError:
+        least = most = 0
+    if not 0 < least <= most <= MAX_CLUSTERS:
         raise click.BadParameter(
-            f"give a number, auto or a range like 2..60, not {text!r}."
-        ) from None
+            f"give a number from 1 to {MAX_CLUSTERS:,}, auto or a range like 2..60, not {text!r}."
+        )
+    return range(least, most + 1) if dots else least
 
 
 def _options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -209,6 +213,6 @@ def update(**options: Any) -> None:
 @_reading
 def evaluate(**options: Any) -> None:
     """Score the clusters in OUT against true classes, which are in OUT or, row for row, in DATA."""
-    from medoidal.cli import scoring
+    from medoidal.cli import evaluating
 
-    scoring.evaluate(options)
+    evaluating.evaluate(options)

@@ -13,7 +13,9 @@ from medoidal.estimators.core.state import State
 def write_exemplars(state: State, path: str, source: Source | None) -> None:
     """Write whole rows of ``source``, or without one what the model holds of them."""
     medoids, owners = _real_rows(state)
-    if source is None:
+    if state.metric.name == "precomputed":
+        whole = None
+    elif source is None:
         whole = as_table(medoids.objects, state.schema)
     else:
         rows, positions = np.unique(medoids.row_ids, return_inverse=True)

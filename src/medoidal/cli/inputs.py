@@ -4,15 +4,50 @@ import inspect
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from medoidal._names import ESTIMATORS
 from medoidal._types import Schema
 from medoidal.data import Source, read
+from medoidal.data.arrays import ArraySource
+from medoidal.data.npy import open_npy
+from medoidal.distances.precomputed import Precomputed
 from medoidal.estimators.storage import estimator_class
 
 Options: TypeAlias = dict[str, Any]
 
 # Each argument of ``read`` has an option of the same name.
 _READ_OPTIONS = inspect.signature(read).parameters
+_SET_BY_THE_COMMAND = ("n_jobs", "executor", "verbose", "compute_labels", "checkpoint")
+
+
+class Distances(ArraySource):
+    """The rows of a matrix of distances, which have nothing but their numbers."""
+
+    def __init__(self, options: Options, fitted_rows: int | None) -> None:
+        self.paths = tuple(map(Path, options["data"]))
+        if [path.suffix.lower() for path in self.paths] != [".npy"]:
+            raise ValueError("--metric precomputed takes one .npy file, the matrix of distances.")
+        for name in (*_READ_OPTIONS, "keep_columns"):
+            if options.get(name):
+                raise ValueError(f"{flag(name)} does not apply to a matrix of distances.")
+        open_npy(self.paths[0])  # it says what is wrong with a damaged or pickled file
+        self.matrix = np.load(self.paths[0], mmap_mode="r")
+        rows = Precomputed.of(self.matrix, fitted_rows).n_rows
+        if self.matrix.ndim == 1:  # labelling takes a row for each object
+            from scipy.spatial.distance import squareform
+
+            self.matrix = squareform(self.matrix)
+        super().__init__(np.arange(rows)[:, None], Schema("numbers"))
+
+
+def for_model(source: Source) -> Any:
+    """What an estimator takes as ``X``."""
+    return source.matrix if isinstance(source, Distances) else source
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def open_data(options: Options, like: Schema | None = None) -> Source:
@@ -44,6 +79,9 @@ def build_model(options: Options) -> Any:
         **{name: (f"--param {name}", value) for name, value in options["param"].items()},
     }
     given = {name: value for name, (_, value) in wanted.items() if value is not None}
+    settable = sorted(accepted.keys() - _SET_BY_THE_COMMAND)
+    for name in options["param"].keys() - settable:
+        raise ValueError(f"--method {method} has no --param {name}. It has {', '.join(settable)}.")
     for name in given.keys() - accepted.keys():
         raise ValueError(f"{wanted[name][0]} does not apply to --method {method}.")
     return estimator(**given)

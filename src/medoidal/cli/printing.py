@@ -1,6 +1,7 @@
 """A summary as short text."""
 
 import json
+import shlex
 import shutil
 import textwrap
 from collections.abc import Iterable, Iterator
@@ -11,10 +12,15 @@ import click
 
 from medoidal.cli import printable
 from medoidal.cli.inputs import Options
+from medoidal.cli.scores import SCORES
 from medoidal.cli.summary import Summary
+from medoidal.data.roles import FREE_TEXT, LISTS
+from medoidal.estimators.explain.traits import clipped, shown
 
 MOST_NAMES = 8  # in a list of columns
 MOST_CLUSTERS = 30
+MOST_TRAITS = 3  # of a cluster
+LONGEST_CELL = 40
 PLURALS = {
     "number": "numbers",
     "category": "categories",
@@ -22,12 +28,15 @@ PLURALS = {
     "boolean": "yes/no",
     "date": "dates",
 }
-SCORES = {
-    "accuracy": "accuracy",
-    "nmi": "NMI",
-    "f_measure": "F-measure",
-    "precision": "precision",
-    "recall": "recall",
+SCALINGS = {
+    "standard": ", with the columns on a common scale",
+    "shared": ", with the columns taken to share one unit",
+    "range": ", with each column divided by its range",
+}
+COLUMN_REMARKS = {
+    "shared_unit": "Taken to share one unit",
+    "constant": "The same in every row of the fit",
+    "empty": "Empty in every row of the fit",
 }
 
 
@@ -42,7 +51,7 @@ def print_summary(summary: Summary, options: Options) -> None:
 
 def scores_line(label: str, scores: dict[str, float]) -> str:
     listed = ", ".join(f"{name} {scores[key]:.3f}" for key, name in SCORES.items())
-    return f"Against {printable(label)}: {listed}."
+    return f"Against {printable(_title(label))}: {listed}."
 
 
 def _lines(summary: Summary, width: int) -> Iterator[str]:
@@ -52,6 +61,7 @@ def _lines(summary: Summary, width: int) -> Iterator[str]:
                 printable(sentence), width, subsequent_indent="  ", break_on_hyphens=False
             )
 
+    yield from wrapped(_what_was_read(summary))
     yield from wrapped(_what_was_done(summary))
     yield ""
     yield from _table(summary, width)
@@ -68,87 +78,152 @@ def _counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def _what_was_done(summary: Summary) -> Iterator[str]:
-    files = summary["n_files"]
-    origin = (
-        summary["files"][0]
-        if files == 1
-        else _counted(files, "file")
-        if files
-        else "standard input"
-    )
+def _title(name: str) -> str:
+    return f"column {name}" if name.isdigit() else name
+
+
+def _what_was_read(summary: Summary) -> Iterator[str]:
+    files, columns, left_out = summary["n_files"], summary["columns"], summary["left_out"]
+    origin = _counted(files, "file") if files > 1 else [*summary["files"], "standard input"][0]
     yield f"Read {_counted(summary['rows'], 'row')} from {origin}."
-    columns = summary["columns"]
+    if summary["metric"] == "precomputed":
+        return
+    if summary["kind"] == "text" and files == summary["rows"] > 1:
+        yield "Used as text: each file."
+        return
     if summary["kind"] in ("text", "series"):
         yield f"Used as {summary['kind']}: {_listed(columns, len(columns)) or 'each row'}."
     elif not columns:
-        yield f"Used as numbers: {_counted(summary['n_features'], 'column')}."
+        yield f"Used as numbers: {summary['n_features']:,} in each row."
     else:
         for kind, plural in PLURALS.items():
             if names := [name for name in columns if columns[name] == kind]:
-                yield f"Used as {plural}: {_listed(names, len(names))}."
+                yield f"Used as {plural}: {_columns(names)}."
     roles = {summary[role]: role for role in ("id", "label") if role in summary}
-    if left_out := {**roles, **summary["left_out"]}:
-        reasons = (f"{name} ({why})" for name, why in left_out.items())
-        yield f"Left out: {_listed(reasons, len(left_out))}."
-    settings = "; ".join(
-        f"{key}: {_shown(value)}" for key, value in summary["metric_settings"].items()
-    )
-    distance = f"{summary['metric']} distance" + (f" ({settings})" if settings else "")
+    if reasons := [f"{_title(name)} ({why})" for name, why in (roles | left_out).items()]:
+        yield f"Left out: {_listed(reasons, len(reasons))}."
+    for why, option in ((FREE_TEXT, "--text"), (LISTS, "--columns")):
+        for name in [name for name in left_out if left_out[name] == why][:1]:
+            yield f"To cluster on {_title(name)} instead, give {option} {shlex.quote(name)}."
+
+
+def _columns(names: list[str]) -> str:
+    if not all(map(str.isdigit, names)):
+        return _listed(names, len(names))
+    if len(names) > MOST_NAMES:
+        return _counted(len(names), "column")
+    return f"column{'s' * (len(names) > 1)} {', '.join(names)}"
+
+
+def _what_was_done(summary: Summary) -> Iterator[str]:
+    settings = dict(summary["metric_settings"])
+    scaling = SCALINGS.get(settings.pop("scaling", None), "")
+    remarks = [
+        f"{COLUMN_REMARKS[key]}: {_columns(settings.pop(key))}."
+        for key in COLUMN_REMARKS
+        if key in settings
+    ]
+    told = (pair for pair in settings.items() if pair[1] is not None and pair != ("channels", 1))
+    chosen = ", ".join(f"{key}={value}" for key, value in told)
+    distance = f"{summary['metric']} distance{f' ({chosen})' * bool(chosen)}{scaling}"
     yield f"Method: {summary['method']}, {_counted(summary['n_clusters'], 'cluster')}, {distance}."
+    yield from remarks
     if "k_choice" in summary:
         yield summary["k_choice"]["message"]
-    if "shape" in summary:
+    if "shape" in summary and summary["command"] != "predict":
         yield f"Shape: {summary['shape']}. {summary.get('shape_reason', '')}"
     for key, noun in (("view_weights", "views"), ("feature_weights", "columns")):
         if weights := summary.get(key):
-            heaviest = (f"{name} {weight:.2g}" for name, weight in weights.items())
+            heaviest = (f"{_title(name)} ({weight:.2g})" for name, weight in weights.items())
             yield f"Heaviest {noun}: {', '.join(islice(heaviest, MOST_NAMES))}."
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{key}={_shown(item)}" for key, item in islice(value.items(), 40))
-    if isinstance(value, list):
-        return _listed(map(_shown, value), len(value))
-    if isinstance(value, float):
-        return f"{value:.6g}"
-    return "?" if value is None else str(value)[:400]
 
 
 def _table(summary: Summary, width: int) -> Iterator[str]:
     clusters = summary["clusters"]
-    shown = sorted(clusters, key=lambda cluster: -cluster["size"])[:MOST_CLUSTERS]
+    largest = sorted(clusters, key=lambda cluster: -cluster["size"])[:MOST_CLUSTERS]
     size_width = max(4, len(f"{summary['rows']:,}"))
-    yield f"cluster  {'size':>{size_width}}  share  typical row"
-    for cluster in sorted(shown, key=lambda cluster: cluster["cluster"]):
-        medoid = cluster.get("medoid") or {"id": "centre", "values": cluster["centre"]}
-        name = f"row {medoid['row']}" if medoid["id"] is None else medoid["id"]
-        start = (
-            f"{cluster['cluster']:>7}  {cluster['size']:>{size_width},}  {cluster['share']:>5.0%}  "
-        )
-        lines = [f"{name}: {_shown(medoid['values'])}"]
-        if cluster.get("distinguished_by"):
-            lines.append(f"stands out by: {cluster['distinguished_by']}")
-        for line in lines:
-            room = max(20, width - len(start))
-            line = printable(line)
-            yield start + (line if len(line) <= room else f"{line[: room - 3]}...")
-            start = " " * len(start)
-    if len(clusters) > len(shown):
-        yield f"and {_counted(len(clusters) - len(shown), 'smaller cluster')}; --json lists all."
+    title = "typical row" + " of the model" * (summary["command"] != "cluster")
+    title += ", and what sets the cluster apart" * any(c.get("traits") for c in largest)
+    yield f"cluster  {'size':>{size_width}}  share  {title}"
+    for cluster in sorted(largest, key=lambda cluster: cluster["cluster"]):
+        share = _percent(cluster["share"])
+        start = f"{cluster['cluster']:>7}  {cluster['size']:>{size_width},}  {share:>5}  "
+        room = width - len(start)
+        yield start + _cut(_typical(cluster, summary, room), room)
+        for trait in cluster.get("traits", ())[: _traits_shown(len(largest))]:
+            yield " " * len(start) + _cut(f"- {trait['text']}", room)
+    if len(clusters) > len(largest):
+        yield f"and {_counted(len(clusters) - len(largest), 'smaller cluster')}; --json lists all."
+
+
+def _traits_shown(clusters: int) -> int:
+    return min(MOST_TRAITS, max(1, MOST_CLUSTERS // clusters))
+
+
+def _percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def _cut(line: str, room: int) -> str:
+    return printable(line if len(line) <= room else f"{line[: room - 3]}...")
+
+
+def _typical(cluster: Summary, summary: Summary, room: int) -> str:
+    """A medoid's name, and as much of it as tells a reader something and fits on a line."""
+    medoid = cluster.get("medoid") or {"id": "centre", "values": cluster["centre"]}
+    name: str = f"row {medoid['row']}" if medoid["id"] is None else medoid["id"]
+    values = medoid["values"]
+    if isinstance(values, str):
+        is_document = medoid["id"] is not None and "\n" in values.strip()
+        return name if is_document else f"{name}: {values[:room]}"
+    if values and summary["metric"] == "dtw":
+        return f"{name}: {_counted(len(values), 'step')}"
+    if isinstance(values, dict) and not all(map(str.isdigit, values)):
+        telling = [trait["name"] for trait in cluster.get("traits", ())]
+        return _fitting(f"{name}: ", values, telling, room)
+    # The first few of many nameless numbers, such as an image's corner, say nothing.
+    if not values or summary["n_features"] > MOST_NAMES or summary["kind"] == "sparse":
+        return name
+    cells = values.values() if isinstance(values, dict) else values
+    return f"{name}: {', '.join(map(_shown, cells))}"
+
+
+def _fitting(start: str, values: dict[str, Any], telling: list[str], room: int) -> str:
+    """Whole cells: all in their order if they fit, and else the most telling."""
+    cells = {name: f"{name}={_shown(value)}" for name, value in values.items()}
+    if len(line := start + ", ".join(cells.values())) <= room:
+        return line
+    ranked = [cells[name] for name in dict.fromkeys([*telling, *cells]) if name in cells]
+    for count in range(min(len(ranked) - 1, room // len("a=1, ")), 0, -1):
+        line = f"{start}{', '.join(ranked[:count])} and {len(ranked) - count:,} more"
+        if len(line) <= room:
+            break
+    return line
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+    return "?" if value is None else clipped(str(value), LONGEST_CELL)
 
 
 def _what_came_of_it(summary: Summary) -> Iterator[str]:
-    yield f"Mean distance from a row to its cluster: {summary['mean_distance']:.4g}."
+    if summary["empty"] + summary["rejected"] < summary["rows"]:
+        yield f"Mean distance from a row to its cluster: {shown(summary['mean_distance'])}."
     if summary["empty"]:
         yield f"Cluster -1 holds {_counted(summary['empty'], 'row')} with no values."
     if summary["rejected"]:
-        yield f"Rejected {_counted(summary['rejected'], 'row')} as belonging to no cluster (-1)."
+        share = _percent(summary["rejected"] / summary["rows"])
+        rows = f"{_counted(summary['rejected'], 'row')} ({share})"
+        yield f"Rejected {rows} as belonging to no cluster (-1). The shares above are of the rest."
     if "changes" in summary:
         yield from _changes(summary["changes"])
     if "scores" in summary:
         yield scores_line(summary["label"], summary["scores"])
+        if summary["rejected"]:
+            yield "Rejected rows count as wrong."
+    if unscored := summary["rows"] - summary.get("scored_rows", summary["rows"]):
+        yield f"Not scored, for want of a true class: {_counted(unscored, 'row')}."
     yield from summary["notes"]
     written = summary["written"]
     paths = [
@@ -162,16 +237,19 @@ def _what_came_of_it(summary: Summary) -> Iterator[str]:
 
 
 def _changes(changes: list[dict[str, Any]]) -> Iterator[str]:
-    moved = [c for c in changes if not c["same"] or c["kept"] < 0.95 or c["gained"] > 0.05]
-    for change in sorted(moved, key=lambda change: change["same"])[:MOST_CLUSTERS]:
+    moved = [
+        c for c in changes if c["grown"] or not c["same"] or c["kept"] < 0.95 or c["gained"] > 0.05
+    ]
+    if grown := [str(change["cluster"]) for change in changes if change["grown"]]:
+        yield f"New cluster{'s' * (len(grown) > 1)}: {_listed(grown, len(grown))}."
+    old = [change for change in moved if not change["grown"]]
+    for change in sorted(old, key=lambda change: change["same"])[:MOST_CLUSTERS]:
         number = change["cluster"]
         how = (
             f"it kept {change['kept']:.0%} of its earlier rows, "
             f"and {change['new']:.0%} of its rows are new"
         )
-        if change["grown"]:
-            yield f"Cluster {number} is new."
-        elif change["same"]:
+        if change["same"]:
             yield f"Cluster {number} moved: {how}."
         else:
             yield f"Cluster {number} NOW STANDS FOR A DIFFERENT GROUP: {how}."

@@ -13,10 +13,10 @@ import pyarrow as pa
 
 from medoidal import model_file
 from medoidal._types import Batch, Indices, Schema
-from medoidal.cli.inputs import Options
+from medoidal.cli.inputs import Options, for_model
+from medoidal.cli.scores import Classes
 from medoidal.data import Source, arrow, open_output
 from medoidal.estimators.core.labelling import Labels
-from medoidal.evaluation import Contingency
 from medoidal.streaming.checkpoint import Pace
 
 STATUSES = ("ok", "empty", "rejected")
@@ -37,13 +37,13 @@ class Piece(NamedTuple):
 class Tally:
     counts: Indices
     distance: float = 0.0
-    classes: Contingency = field(default_factory=Contingency)
+    classes: Classes = field(default_factory=Classes)
 
     def add(self, piece: Piece) -> None:
         self.counts += piece.counts
         self.distance += piece.distance
         if piece.truth is not None and piece.cluster is not None:
-            self.classes.add(piece.truth, arrow.from_numpy(piece.cluster))
+            self.classes.add(piece.truth, piece.cluster)
 
 
 def label_rows(model: Any, source: Source, options: Options) -> Tally:
@@ -61,7 +61,7 @@ def label_rows(model: Any, source: Source, options: Options) -> Tally:
         whole = bool(output and options["keep_columns"])
         start = int(tally.counts.sum())
         for piece, prepared in model.iter_labels(
-            source, then, detail if output else "cluster", whole=whole, start=start
+            for_model(source), then, detail if output else "cluster", whole=whole, start=start
         ):
             tally.add(piece)
             if output:

@@ -48,6 +48,7 @@ def summarise(
         "rejected": rejected,
         "mean_distance": tally.distance / max(1, int(sizes.sum())),
         "scores": tally.classes.scores() if tally.classes.n_rows else None,
+        "scored_rows": tally.classes.n_rows if source.schema.label else None,
         "changes": getattr(model, "changes_", None) if command == "update" else None,
         "notes": description.notes if description else [],
         "written": {},

@@ -1,0 +1,91 @@
+"""The command that scores an output file against true classes."""
+
+import json
+from pathlib import Path
+
+import click
+import numpy as np
+import pyarrow as pa
+
+from medoidal._types import Batch
+from medoidal.cli.inputs import Options, open_data
+from medoidal.cli.printing import scores_line
+from medoidal.cli.scores import Classes
+from medoidal.data import Source, arrow, read
+from medoidal.data.names import UnknownColumnError
+
+BATCH_ROWS = 1 << 14
+
+
+def evaluate(options: Options) -> None:
+    path = Path(options["labels_path"])
+    labelled = _open_output(path, options)
+    classed = _open_classes(options) if options["data"] else labelled
+    if labelled.n_rows != classed.n_rows:
+        raise ValueError(
+            f"{path} has {labelled.n_rows:,} rows, but the data has {classed.n_rows:,}. "
+            "Give the data that was clustered."
+        )
+    classes, by_column = Classes(), classed.schema.label is None
+    batches = labelled.batches(BATCH_ROWS, whole=True), classed.batches(BATCH_ROWS, whole=by_column)
+    for labels, rows in zip(*batches, strict=True):
+        if classed is not labelled and not _in_step(labels, rows):
+            raise ValueError(
+                f"{path} is not in the order of the data. Give both as they were, or score "
+                "an output written with --keep-columns, which may be in any order."
+            )
+        clusters = labels.objects[:, 0]
+        if np.isnan(clusters).any():
+            row = labels.start + int(np.isnan(clusters).argmax())
+            raise ValueError(f"{path}, row {row}: the cluster is missing. Use -1 for no cluster.")
+        classes.add(rows.ids if by_column else rows.truth, clusters)
+    scores = classes.scores()
+    if options["as_json"]:
+        click.echo(json.dumps({"rows": classes.n_rows, **scores}, indent=2))
+    else:
+        click.echo(f"{classes.n_rows:,} rows. {scores_line(options['label'], scores)}")
+
+
+def _open_output(path: Path, options: Options) -> Source:
+    try:
+        if options["data"]:
+            source = read(path, columns=["cluster"])
+        else:
+            source = open_data({**options, "data": [path], "columns": ["cluster"]})
+    except UnknownColumnError as error:
+        if error.option == "label":
+            raise ValueError(f"{error} Give the DATA that has it, after {path}.") from None
+        raise ValueError(f'{path} has no column "cluster". Give the file that -o wrote.') from None
+    if source.schema.kind != "numbers":
+        raise ValueError(f'{path}: the column "cluster" must hold numbers.')
+    return source
+
+
+def _open_classes(options: Options) -> Source:
+    """With the classes as ids and the only feature, no other column has to make sense."""
+    if options["format"] == "npz" or Path(options["data"][0]).suffix.lower() == ".npz":
+        return open_data(options)
+    try:
+        return open_data(
+            options | {"id": options["label"], "text": options["label"], "label": None}
+        )
+    except UnknownColumnError as error:
+        raise UnknownColumnError(error.origin, error.name, "label", error.names) from None
+
+
+def _in_step(labels: Batch, rows: Batch) -> bool:
+    """Whether the output's first column counts the rows, or repeats the data's ids."""
+    assert labels.whole is not None
+    key: str = labels.whole.column_names[0]
+    keys = _spelled(labels.whole[key])
+    if key == "row" and keys == list(map(str, range(labels.start, labels.start + len(keys)))):
+        return True
+    if rows.whole is None or key == "cluster" or key not in rows.whole.column_names:
+        return key != "row"
+    return keys == _spelled(rows.whole[key])
+
+
+def _spelled(column: pa.ChunkedArray) -> list[str]:
+    """Values without the mark that CSV output puts on those that look like formulas."""
+    words = arrow.flat(column).cast(pa.string()).to_pylist()
+    return [(word or "").lstrip("'").strip() for word in words]

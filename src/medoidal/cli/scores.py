@@ -1,0 +1,42 @@
+"""Scores against true classes, in which a row with no cluster earns nothing."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from medoidal._types import Indices
+from medoidal.data import arrow, cells
+from medoidal.evaluation import Contingency
+
+SCORES = {
+    "accuracy": "accuracy",
+    "nmi": "NMI",
+    "f_measure": "F-measure",
+    "precision": "precision",
+    "recall": "recall",
+}
+
+
+class Classes:
+    """The true classes of rows beside their clusters, added up batch by batch."""
+
+    def __init__(self) -> None:
+        self.n_rows = 0  # that have a class
+        self._placed = Contingency()
+
+    def add(self, truth: pa.Array, clusters: Indices) -> None:
+        if pa.types.is_dictionary(truth.type):
+            truth = truth.dictionary_decode()
+        if arrow.is_text(truth.type):  # spelled as any other category of the file
+            truth = pc.utf8_lower(cells.tidy(truth.cast(pa.string()), cells.GAPS))
+        self.n_rows += pc.is_null(truth, nan_is_null=True).false_count
+        placed = clusters >= 0
+        self._placed.add(truth.filter(arrow.from_numpy(placed)), arrow.from_numpy(clusters[placed]))
+
+    def scores(self) -> dict[str, float]:
+        """Each score among the rows that have a cluster, times the share of rows that have one."""
+        if not self.n_rows:
+            raise ValueError("No row has a true class, so there is nothing to score against.")
+        if not self._placed.n_rows:
+            return dict.fromkeys(SCORES, 0.0)
+        share = self._placed.n_rows / self.n_rows
+        return {name: score * share for name, score in self._placed.scores().items()}
