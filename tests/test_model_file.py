@@ -1,6 +1,9 @@
 import io
 import json
+import subprocess
+import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +12,10 @@ import pytest
 from scipy import sparse
 
 from medoidal import IMMFC, KMedoids, load, model_file, read
+from tests.kinds import KINDS
 from tests.samples import blobs
+
+TESTS = Path(__file__).parent
 
 
 @pytest.fixture
@@ -63,6 +69,51 @@ def test_damage_gives_a_clear_error_or_the_same_model(path):
             except ValueError as error:
                 refused += str(error).startswith(str(path))
     assert refused > 350
+
+
+def test_a_changed_header_or_array_gives_a_result_or_a_clear_error(tmp_path):
+    command = [sys.executable, "-m", "tests.mutations", str(tmp_path), "15"]
+    ran = subprocess.run(command, cwd=TESTS.parent, capture_output=True, text=True, check=False)
+    lines = ran.stdout.splitlines()
+    assert ran.returncode == 0, (lines[-1:], ran.stderr)
+    assert [line for line in lines if not line.endswith((" refused", " used"))] == []
+    assert all(line.endswith(" used") for line in lines if "unchanged" in line)
+    assert sum(line.endswith(" refused") for line in lines) > len(lines) / 2
+
+
+@pytest.mark.parametrize(
+    ("place", "change"),
+    [
+        ("solution.rule.owners", lambda owners: owners + 2**30),
+        ("solution.rule.offsets", lambda offsets: offsets[:1]),
+        ("solution.rule.medoids", lambda points: np.tile(points, 1_000)),
+        ("solution.rule.medoids", lambda points: points.astype(np.float64)),
+        ("metric.gap_scores", lambda scores: scores[:1]),
+        ("stream.drawn", lambda blocks: blocks * 1_000),
+        ("stream.strategy.reduce.chunk_size", lambda size: size + 1),
+        ("stream.strategy.shrink.size", lambda _: 1),
+        ("stream.span", lambda _: 0),
+    ],
+)
+def test_what_a_kernel_would_trust_is_checked(place, change, tmp_path):
+    owner = model = IMMFC(3, shape="compact").fit(blobs(30)[0])
+    *steps, field = ["_state", *place.split(".")]
+    for step in steps:
+        owner = getattr(owner, step)
+    vars(owner)[field] = change(getattr(owner, field))
+    model.save(tmp_path / "model")
+    with pytest.raises(ValueError, match="damaged"):
+        load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("kept", sorted(TESTS.glob("models/*/*.medoidal")), ids=lambda p: p.stem)
+def test_the_files_of_every_release_open(kept):
+    model = load(kept, metric=KINDS["function"][1]["metric"])
+    assert sum(cluster.size for cluster in model.describe().clusters) > 0
+    if model.metric_ != "precomputed":
+        centres, clusters = model.cluster_centers_, list(range(model.n_clusters_))
+        assert model.predict(centres).tolist() == clusters
+        assert model.partial_fit(centres).labels_.tolist() == clusters
 
 
 def test_a_newer_version_is_named(path):

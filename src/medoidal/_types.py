@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from medoidal._stored import stored
+from medoidal._stored import conforms, require, require_lengths, stored
 
-Matrix: TypeAlias = NDArray[Any]
-Vector: TypeAlias = NDArray[Any]
-Indices: TypeAlias = NDArray[Any]
-Mask: TypeAlias = NDArray[np.bool_]
+# With the dimensions and dtypes that each must have as a field of a stored class.
+Matrix: TypeAlias = Annotated[NDArray[Any], 2, (np.float32, np.float64)]
+Vector: TypeAlias = Annotated[NDArray[Any], 1, (np.float32, np.float64)]
+Indices: TypeAlias = Annotated[NDArray[Any], 1, (np.int32, np.int64)]
+Mask: TypeAlias = Annotated[NDArray[np.bool_], 1, (np.bool_,)]
 
 Kind: TypeAlias = Literal["numbers", "sparse", "table", "text", "series", "objects"]
 
@@ -60,6 +61,14 @@ class Schema:
     left_out: dict[str, str] = field(default_factory=dict)  # column name -> why
     reading: dict[str, Any] = field(default_factory=dict)  # JSON values, private to ``data``
 
+    def check(self) -> None:
+        named = len(self.columns) == self.width or not (self.columns or self.kind == "table")
+        require(self.width and named, "its columns are miscounted")
+        for key, value in self.reading.items():
+            hint = list[str] if key in ("names", "missing") else str
+            wanted = key in ("names", "missing", "list", "frame", "encoding")
+            require(not wanted or conforms(value, hint), f"how to read {key} is not valid")
+
     def column_name(self, position: int) -> str:
         return self.columns[position].name if self.columns else str(position)
 
@@ -99,6 +108,13 @@ class Block:
     row_ids: Indices  # int64 row numbers
     links: Indices  # int64: rows that share a value other than -1 belong together
     ids: pa.Array | None = None
+
+    def check(self) -> None:
+        ids = [] if self.ids is None else [self.ids]
+        require_lengths(count(self.objects), self.weights, self.row_ids, self.links, *ids)
+        require(count(self.points) == len(self), "its arrays differ in length")
+        require(self.row_ids.dtype == self.links.dtype == np.int64, "a row number is not valid")
+        require(((self.weights >= 0) & (self.weights < np.inf)).all(), "a weight is not valid")
 
     def __len__(self) -> int:
         return len(self.weights)

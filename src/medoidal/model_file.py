@@ -20,11 +20,12 @@ from scipy import sparse
 
 from medoidal._files import whole_file
 from medoidal._limits import MAX_MODEL_BYTES
-from medoidal._stored import STORED_CLASSES
+from medoidal._stored import STORED_CLASSES, check_stored, require
 from medoidal._types import Matrix
 
 VERSION = 1
 HEADER = "header.json"
+LONGEST_RANGE = 1 << 24  # a range takes no room in a file, but may be made into an array
 COLLECTIONS: dict[str, Any] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 
 
@@ -65,7 +66,7 @@ def read(path: str | os.PathLike[str], what: str, function: Any = None) -> Any:
                 return _Decoder(archive, function).decode(header["content"])
         except _Refused as refusal:
             raise ValueError(f"{path} {refusal}") from None
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise damaged(path, error) from error
 
 
@@ -78,7 +79,7 @@ class _Refused(Exception):
     """A sound file that cannot be opened as asked."""
 
 
-_DAMAGE = (
+DAMAGE = (
     *(ArithmeticError, AttributeError, EOFError, LookupError, OSError, RuntimeError, TypeError),
     *(ValueError, pa.ArrowException, zipfile.BadZipFile, zlib.error),
 )
@@ -191,6 +192,7 @@ class _Decoder:
         if tag in COLLECTIONS:
             return COLLECTIONS[tag](self.decode(item) for item in body)
         if tag == "range":
+            require(len(range(*body)) <= LONGEST_RANGE, "a range is too long")
             return range(*body)
         if tag == "same as":
             return self.shared[body]
@@ -201,7 +203,9 @@ class _Decoder:
     def _decode_large(self, tag: str, body: Any) -> Any:
         match tag, body:
             case "object", [name, fields]:
-                return STORED_CLASSES[name](**{key: self.decode(fields[key]) for key in fields})
+                value = STORED_CLASSES[name](**{key: self.decode(fields[key]) for key in fields})
+                check_stored(value)
+                return value
             case "array", number:
                 return self._array(number)
             case "table", number:
@@ -209,13 +213,17 @@ class _Decoder:
             case "column", number:
                 return self._arrow(number).column(0).combine_chunks()
             case "sparse", [*parts, shape]:
-                matrix = sparse.csr_array(tuple(map(self._array, parts)), tuple(shape))
-                matrix.check_format()
+                values, columns, bounds = map(self._array, parts)
+                matrix = sparse.csr_array((values, columns, bounds), tuple(shape))
+                matrix.check_format()  # which passes over the bounds if the last is 0
+                require(matrix.ndim == 2 and (np.diff(bounds) >= 0).all(), "its rows overlap")
                 return matrix
             case "bytes", number:
                 return self._array(number).tobytes()
             case "series", [values, lengths, shape]:
-                series = np.split(self._array(values), np.cumsum(self._array(lengths))[:-1])
+                steps, sizes = self._array(values), self._array(lengths)
+                require(((sizes >= 0) & (sizes <= len(steps))).all(), "its series overlap")
+                series = np.split(steps, np.cumsum(sizes)[:-1])
                 return np.fromiter(series, object).reshape(shape)
             case "objects", [items, shape]:
                 return np.fromiter(map(self.decode, items), object).reshape(shape)

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.exceptions import ConvergenceWarning
 
 from medoidal import IMMFC, KMedoids, load
 from tests.kinds import rows_of
@@ -123,3 +124,18 @@ def test_the_unit_of_the_weights_does_not_matter(method):
         assert len(set(zip(expected, model.labels_, strict=True))) == 3
     with pytest.raises(ValueError, match=r"at most 1e\+100"):
         make(method).fit(X, sample_weight=1e200)
+
+
+@each([method for method in METHODS if "init" in make(method).get_params()])
+def test_a_bad_start_is_refused_before_any_row_is_taken(method):
+    for init in ("best", 3, None, {0: 1}):
+        with pytest.raises(ValueError, match="init must be one of"):
+            make(method, init=init).partial_fit(X)
+    with pytest.raises(ValueError, match="max_iter must be a whole number from"):
+        make(method, max_iter=10**30).partial_fit(X)
+
+
+def test_as_published_does_not_blame_the_rows_when_its_clusters_share_medoids():
+    with pytest.warns(ConvergenceWarning, match="Try a lower tu"):
+        model = IMMFC.as_published(5, chunk_size=1.0, tu=1e4).fit(X)
+    assert model.cluster_centers_.shape == (5, 4)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from medoidal._stored import stored
+from medoidal._stored import require, stored
 from medoidal._types import Column, Mask, Matrix, Objects, Schema, Vector
 
 MICROSECONDS_A_DAY = 86_400e6
@@ -56,6 +56,10 @@ class Cells:
     columns: tuple[Column, ...]  # empty where they have no names
     table: bool  # whether rows come as an Arrow table
     coded: bool = False  # whether numbers are mere codes, which are equal or not
+
+    def check(self) -> None:
+        named = len(self.columns) == self.width or not (self.columns or self.table)
+        require(self.width and named, "its columns are miscounted")
 
     @classmethod
     def of(cls, schema: Schema) -> "Cells":

@@ -8,7 +8,7 @@ import numpy as np
 
 from medoidal import _pairs
 from medoidal._jit import kernel
-from medoidal._stored import stored
+from medoidal._stored import require, require_lengths, stored
 from medoidal._types import Indices, Mask, Matrix, Objects, Points, Vector
 from medoidal.distances import encoding
 from medoidal.distances.base import Metric
@@ -50,6 +50,14 @@ class ColumnMetric(Metric):
     averaged: bool  # whether the sum is divided by the sum of the weights
     score_unit: float  # the power of two by which unscaled data was divided
     treatment: dict[str, Any]
+
+    def check(self) -> None:
+        sizes = (self.gap_scores, self.weights)
+        require_lengths(self.cells.width, self.categorical, self.centres, self.factors, self.knees)
+        require_lengths(self.cells.width, *sizes)
+        require(all((np.isfinite(s) & (s >= 0)).all() for s in sizes), "a scale is not valid")
+        require(self.score_unit > 0, "a scale is not valid")
+        require(self.weights.any() or not self.averaged, "its columns have no weight")
 
     @cached_property
     def shares(self) -> Vector:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from medoidal._limits import MAX_SERIES_LENGTH
-from medoidal._stored import stored
+from medoidal._stored import require, stored
 from medoidal._types import Mask, Matrix, Objects, Points
 from medoidal.distances import warping
 from medoidal.distances.base import Metric
@@ -33,6 +33,9 @@ class WarpingMetric(Metric):
     steps: ColumnMetric  # brings single steps into the range of float32
     window: int | float | None
     length: int  # of a usual series
+
+    def check(self) -> None:
+        require(self.window is None or self.window >= 0, "its window is negative")
 
     @property
     def costly(self) -> bool:
@@ -88,7 +91,8 @@ class WarpingMetric(Metric):
         out = np.empty((len(rows), len(others)), np.float32)
         if out.size:
             packed = _pack(others)
-            window = float(MAX_SERIES_LENGTH if self.window is None else self.window)
+            window = MAX_SERIES_LENGTH if self.window is None else self.window
+            window = float(min(window, MAX_SERIES_LENGTH))
             symmetric = rows is others
             warping.fill(packed if symmetric else _pack(rows), packed, window, symmetric, out)
         return out

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from medoidal._stored import stored
+from medoidal._stored import require, stored
 from medoidal._types import Mask, Matrix, Objects, Points
 from medoidal.distances import overlaps, tokens
 from medoidal.distances.base import Metric, check_texts
@@ -43,6 +43,9 @@ class NgramMetric(Metric):
     n: int
     level: int  # of MIST instructions, or 0 for whole lines
     text_bytes: int  # of a usual text
+
+    def check(self) -> None:
+        require(1 <= self.n <= MAX_N and self.level <= MAX_LEVEL, "its n-grams are not valid")
 
     @property
     def row_bytes(self) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from medoidal._pairs import LARGEST
-from medoidal._stored import stored
+from medoidal._stored import require, stored
 from medoidal._types import Mask, Matrix, Objects, Points
 from medoidal.distances import column_fit
 from medoidal.distances.base import Metric
@@ -36,6 +36,13 @@ class ScipyMetric(Metric):
     cells: Cells
     scaler: ColumnMetric | None  # for the metrics that add up column differences
     arguments: dict[str, Any]  # for ``cdist``, which would otherwise estimate some from each batch
+
+    def check(self) -> None:
+        side = (self.cells.width,)  # SciPy takes the sizes of some of these on trust
+        shapes = {"p": (), "w": side, "V": side, "VI": side * 2}
+        fitting = all(np.shape(value) == shapes[key] for key, value in self.arguments.items())
+        own = {PARAMETERS[self.name]} if self.name in PARAMETERS else set()
+        require(fitting and self.arguments.keys() - {"w"} == own, "its metric is not valid")
 
     @property
     def costly(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from medoidal._stored import stored
+from medoidal._stored import require, require_lengths, stored
 from medoidal._types import Mask, Matrix, Objects, Points, Vector, count
 from medoidal.distances import overlaps
 from medoidal.distances.base import Metric
@@ -27,6 +27,11 @@ class SparseMetric(Metric):
     multipliers: Vector | None  # of each column's values
     value_unit: float  # the power of two by which values are divided
     entries: int  # in a usual row
+
+    def check(self) -> None:
+        require(self.value_unit > 0, "a scale is not valid")
+        if self.multipliers is not None:
+            require_lengths(self.cells.width, self.multipliers)
 
     @property
     def unit(self) -> float:

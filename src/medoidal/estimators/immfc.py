@@ -16,8 +16,7 @@ from medoidal.estimators.published import PublishedIMMFC
 from medoidal.estimators.shapes.choice import SHAPES, solve_shape
 from medoidal.estimators.weights.learned import check_learnable, solve_weighted, wants_learning
 from medoidal.streaming.stream import Stream
-
-CHUNK_SIZES = (16, 4_096)
+from medoidal.streaming.summary import CHUNK_SIZES
 
 
 class IMMFC(FuzzyClusterer):

@@ -9,7 +9,7 @@ from medoidal.estimators.core.budget import summary_stream
 from medoidal.estimators.core.checks import check_integer
 from medoidal.estimators.core.rules import Nearest
 from medoidal.estimators.core.solution import Job, Solution, one_each
-from medoidal.estimators.core.starting import read_init
+from medoidal.estimators.core.starting import check_init, read_init
 from medoidal.estimators.medoids.search import find_medoids
 from medoidal.streaming.stream import Stream
 
@@ -95,6 +95,7 @@ class KMedoids(Clusterer):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        check_init(self.init)
         check_integer("max_iter", self.max_iter, 0)
         if self.sample_size is not None:
             check_integer("sample_size", self.sample_size, 1)

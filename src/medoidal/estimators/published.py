@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from medoidal._limits import MAX_MATRIX_ROWS
+from medoidal._limits import MAX_CLUSTERS, MAX_MATRIX_ROWS
 from medoidal._parallel import Workers
-from medoidal._stored import stored
+from medoidal._stored import require, stored
 from medoidal._types import Block, Indices, Matrix
 from medoidal.distances import Metric
 from medoidal.estimators.base import FuzzyClusterer
@@ -19,9 +19,9 @@ from medoidal.estimators.core.chunks import check_chunk_size, chunk_rows
 from medoidal.estimators.core.matrices import check_matrix_rows, matrix_within
 from medoidal.estimators.core.rules import SeveralMedoids
 from medoidal.estimators.core.solution import Job, Solution
-from medoidal.estimators.core.starting import NAMES, Start, read_init
+from medoidal.estimators.core.starting import NAMES, Start, check_init, read_init
 from medoidal.estimators.medoids.compact import DEFAULT_SOFTNESS
-from medoidal.estimators.medoids.search import find_medoids
+from medoidal.estimators.medoids.search import find_medoids, make_distinct
 from medoidal.estimators.medoids.several import heaviest, median_gap, settled_solution
 from medoidal.solvers.multi_medoid import MultiMedoids, fit_multi_medoids
 from medoidal.solvers.starts import farthest_first
@@ -64,6 +64,10 @@ class _ClusterChunk:
     n_medoids: int
     max_iter: int
     tol: float
+
+    def check(self) -> None:
+        sizes = 1 <= self.k <= MAX_CLUSTERS and self.n_medoids and self.max_iter
+        require(sizes and self.tu > 0, "its chunks cannot be clustered")
 
     def __call__(self, metric: Metric, block: Block, workers: Workers) -> Block:
         matrix = matrix_within(metric, block.points, workers)
@@ -158,6 +162,7 @@ class PublishedIMMFC(FuzzyClusterer):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_chunk_size(self.chunk_size, self._most_clusters)
+        check_init(self.init)
         check_above("tu", self.tu, 0)
         check_integer("n_medoids", self.n_medoids, 1)
         check_integer("max_iter", self.max_iter, 1)
@@ -182,6 +187,12 @@ class PublishedIMMFC(FuzzyClusterer):
         pairs = np.unique(np.sort(pairs, axis=1), axis=0)
         self._check_medoids(len(nodes))
         matrix = matrix_within(metric, nodes.points, job.workers)
+        if len(farthest_first(matrix, nodes.weights, job.k)) < job.k:
+            # Clusters shared their medoids in every chunk. Other rows let them start apart.
+            spare = make_distinct(job, nodes)
+            spare = spare.take(np.flatnonzero(~np.isin(spare.row_ids, nodes.row_ids)))
+            nodes = Block.join([nodes, spare])
+            matrix = matrix_within(metric, nodes.points, job.workers)
         start, tu = _start(read_init(self.init, job), job, nodes, matrix), self.tu / metric.unit
         fitted = fit_multi_medoids(
             matrix, nodes.weights, start, tu, pairs=pairs, max_iter=self.max_iter, tol=self.tol
@@ -258,6 +269,7 @@ class PFC(FuzzyClusterer):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        check_init(self.init, ("swaps", *NAMES))
         if not (isinstance(self.tu, str) and self.tu == "auto"):
             check_above("tu", self.tu, 0)
         check_integer("max_iter", self.max_iter, 1)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ def fit_with_checkpoint(
     }
     checkpoint = Checkpoint(model.checkpoint, identity)
     storage.register_classes()
-    state: State | None = checkpoint.resume(function)
+    state: State | None = checkpoint.resume(function, partial(storage.checked_state, model))
     if state is None:
         state = intake.begin(source, seed_from(model.random_state), alone=True)
         assert state.stream is not None

@@ -11,8 +11,11 @@ import numpy as np
 
 from medoidal import distances, model_file
 from medoidal._names import ESTIMATORS
+from medoidal._stored import require
 from medoidal._types import Block
+from medoidal.estimators.core.checks import check_unchanged
 from medoidal.estimators.core.reach import Reach
+from medoidal.estimators.core.soundness import check_state
 from medoidal.estimators.core.state import State
 from medoidal.streaming.stream import Stream
 
@@ -93,11 +96,19 @@ def load(path: str | os.PathLike[str], *, metric: Callable[[Any, Any], float] | 
     register_classes()
     content = model_file.read(path, "model", metric)
     try:
+        require(content["parameters"].keys().isdisjoint(UNSAVED_PARAMETERS), "it says where to run")
         model = estimator_class(content["method"])(**content["parameters"])
         model._check_parameters()
-        if not isinstance(content["state"], State):
-            raise TypeError("it holds no fitted state")
-    except (KeyError, TypeError, ValueError) as error:
+        model._state = checked_state(model, content["state"])
+        check_unchanged(model._state.fixed, model._fixed)
+    except model_file.DAMAGE as error:
         raise model_file.damaged(path, error) from error
-    model._state = content["state"]
     return model
+
+
+def checked_state(model: Any, state: Any) -> State:
+    """A state from a file, if it is a sound one of this estimator."""
+    if not isinstance(state, State):
+        raise TypeError("it holds no fitted state")
+    check_state(state, model._new_stream(state.metric, 1, state.seed))
+    return state

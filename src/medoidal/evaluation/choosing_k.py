@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from medoidal._stored import stored
+from medoidal._stored import require, require_lengths, stored
 from medoidal._types import Indices, Matrix, Vector
 from medoidal.evaluation import structure
 
@@ -49,6 +49,10 @@ class KChoice:
     message: str
     tried: tuple[int, ...] = field(repr=False)
     silhouettes: tuple[float, ...] = field(repr=False)
+
+    def check(self) -> None:
+        require_lengths(len(self.tried), self.silhouettes)
+        require(self.n_clusters, "it has no clusters")
 
     @property
     def scores(self) -> dict[int, float]:

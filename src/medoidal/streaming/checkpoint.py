@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -44,18 +45,21 @@ class Checkpoint:
     def path(self) -> Path:
         return Path(self.folder) / "fit" / "state.npz"
 
-    def resume(self, function: Any) -> Any:
+    def resume(self, function: Any, checked: Callable[[Any], Any]) -> Any:
         """The recorded state, or None if there is none. ``function`` is the callable metric."""
         if not self.path.exists():
             return None
         content = model_file.read(self.path, "checkpoint", function)
-        differing = [key for key, value in self.identity.items() if content["of"].get(key) != value]
-        if differing:
-            raise ValueError(
-                f"The checkpoint in {self.folder} was made with other {' and '.join(differing)}. "
-                "Delete it, or name another folder."
-            )
-        return content["state"]
+        try:
+            other = [key for key, value in self.identity.items() if content["of"].get(key) != value]
+            if not other:
+                return checked(content["state"])
+        except model_file.DAMAGE as error:
+            raise model_file.damaged(self.path, error) from error
+        raise ValueError(
+            f"The checkpoint in {self.folder} was made with other {' and '.join(other)}. "
+            "Delete it, or name another folder."
+        )
 
     def record(self, state: Any) -> None:
         self.pace.write(self.path, {"of": self.identity, "state": state})

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from medoidal._stored import stored
+from medoidal._stored import require, stored
 from medoidal._types import Block, Indices, Vector
 
 
@@ -31,6 +31,9 @@ class Sampler:
     seed: int
     rows: int = 0
     weight: float = 0.0
+
+    def check(self) -> None:
+        require(self.size and bool(self.rows) == (self.weight > 0), "its sample is miscounted")
 
     @property
     def keeps_all(self) -> bool:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from medoidal._parallel import Workers
-from medoidal._stored import stored
+from medoidal._stored import require, stored
 from medoidal._types import Block
 from medoidal.distances import Metric
 from medoidal.streaming.feed import Feed, encode
@@ -29,6 +29,9 @@ class Stream:
     drawn: tuple[Block, ...] = ()  # holds the sample, and rows that have since dropped out of it
     nodes: Nodes = ()
     tail: tuple[Block, ...] = ()  # the rows of an unfinished span
+
+    def check(self) -> None:
+        require(self.span, "its chunks have no rows")
 
     def expecting(self, feed: Feed, start: int = 0) -> "Stream":
         """Count a feed's rows from ``start`` on, which sets the chance of each to be sampled."""

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from medoidal._parallel import Workers
-from medoidal._stored import stored
+from medoidal._stored import require, stored
 from medoidal._types import Block, Indices, Vector
 from medoidal.distances import Metric
 from medoidal.solvers.representatives import MEDOIDS_PER_CLUSTER, represent
 
 REDUCTION = 8  # the most rows that a medoid replaces in one step
+CHUNK_SIZES = (16, 4_096)
 MERGE_CHUNK = 256
 TASK_PAIRS = 1 << 19  # distances held at a time, so that they stay in the cache
 
@@ -22,6 +23,10 @@ class SummariseChunks:
 
     chunk_size: int
     seed: int
+
+    def check(self) -> None:
+        sizes = range(CHUNK_SIZES[0], CHUNK_SIZES[1] + 1, 16)
+        require(self.chunk_size in sizes, "its chunks are of no valid size")
 
     def __call__(self, metric: Metric, block: Block, workers: Workers) -> Block:
         clusters = self.chunk_size // (REDUCTION * MEDOIDS_PER_CLUSTER)
@@ -35,6 +40,9 @@ class SummariseTo:
 
     size: int
     seed: int
+
+    def check(self) -> None:
+        require(self.size >= MERGE_CHUNK // REDUCTION, "its summary is too small")
 
     def __call__(self, metric: Metric, block: Block, workers: Workers) -> Block:
         while len(block) > self.size:

@@ -10,16 +10,19 @@ from sklearn.exceptions import NotFittedError
 
 from medoidal._types import Vector
 
+LARGEST_INTEGER = 2**63 - 1  # that a kernel takes
 LARGEST_WEIGHT = 1e100  # so that products of sums of weights stay finite
 
 
-def check_integer(name: str, value: Any, least: int, most: float = math.inf) -> None:
+def check_integer(name: str, value: Any, least: int, most: float = LARGEST_INTEGER) -> None:
     if (
         isinstance(value, bool)
         or not isinstance(value, Integral)
         or not least <= int(value) <= most
     ):
-        bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
+        bounds = f"from {least} to {most:,}"
+        if most >= LARGEST_INTEGER and not (isinstance(value, Integral) and int(value) > most):
+            bounds = f"of at least {least}"
         raise ValueError(f"{name} must be a whole number {bounds}, not {value!r}.")
 
 
@@ -66,7 +69,7 @@ def seed_from(random_state: Any) -> int:
         return int(random_state.randint(2**31))
     if random_state is None or isinstance(random_state, np.random.Generator):
         return int(np.random.default_rng(random_state).integers(2**31))
-    check_integer("random_state", random_state, 0)
+    check_integer("random_state", random_state, 0, math.inf)
     return int(random_state)
 
 

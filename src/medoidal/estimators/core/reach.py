@@ -1,10 +1,11 @@
 """How far the known rows reach, and so which rows belong to no cluster."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from medoidal._stored import stored
+from medoidal._stored import require, require_below, require_lengths, stored
 from medoidal._types import Indices, Points, Vector
 from medoidal.distances import Metric
 
@@ -29,6 +30,13 @@ class Reach:
     usual_owners: Indices  # and the cluster of each one's landmark
     floors: Vector  # each cluster's lowest limit, for where its judges are few or all copies
     cores: Vector  # a row this near its cluster is never rejected, so no cluster is left empty
+
+    def check_against(self, k: int, rows_in: Callable[[Points], int]) -> None:
+        require_lengths(rows_in(self.landmarks), self.row_ids, self.owners, self.isolation)
+        require_lengths(len(self.usual), self.usual_owners)
+        require_lengths(k, self.floors, self.cores)
+        require(len(self.owners) and len(self.usual), "it has no landmarks")
+        require_below(np.append(self.owners, self.usual_owners), k)
 
     def gate(self, quantile: float) -> "Gate":
         limits = np.maximum(self.floors, np.quantile(self.usual, quantile))

@@ -1,7 +1,7 @@
 """How a fitted model labels rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from medoidal._jit import kernel
 from medoidal._pairs import LARGEST, keep_least
-from medoidal._stored import stored
+from medoidal._stored import require, require_lengths, require_runs, stored
 from medoidal._types import Indices, Matrix, Points, Vector, count, take
 from medoidal.distances import ColumnMetric, Metric
 from medoidal.solvers.simplex import project_rows
@@ -38,6 +38,10 @@ class Rule(ABC):
     def renumbered(self, order: Indices) -> Self:
         """The same rule, in which cluster ``c`` is what was cluster ``order[c]``."""
 
+    @abstractmethod
+    def check_against(self, k: int, rows_in: Callable[[Points], int]) -> None:
+        """Refuse a loaded rule that is not for k clusters. ``rows_in`` checks and counts points."""
+
 
 @stored("nearest rule")
 @dataclass(frozen=True)
@@ -57,6 +61,9 @@ class Nearest(Rule):
         memberships = np.zeros(distances.shape)
         memberships[np.arange(len(distances)), distances.argmin(axis=1)] = 1
         return memberships
+
+    def check_against(self, k: int, rows_in: Callable[[Points], int]) -> None:
+        require(rows_in(self.centres) == k, "its centres are miscounted")
 
     def renumbered(self, order: Indices) -> Self:
         return replace(self, centres=take(self.centres, order))
@@ -87,6 +94,11 @@ class SeveralMedoids(Rule):
         for strip, costs in self._costs(metric, points):
             distances[strip] = costs.T
         return distances, project_rows(distances, self.softness)
+
+    def check_against(self, k: int, rows_in: Callable[[Points], int]) -> None:
+        require_lengths(rows_in(self.medoids), self.owners, self.shares)
+        require_runs(np.sort(self.owners), k)
+        require(len(self.offsets) == k and self.softness > 0, "its memberships are not valid")
 
     def renumbered(self, order: Indices) -> Self:
         return replace(self, owners=np.argsort(order)[self.owners], offsets=self.offsets[order])

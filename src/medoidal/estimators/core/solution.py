@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from medoidal._parallel import Workers
-from medoidal._stored import stored
+from medoidal._stored import require, require_lengths, require_runs, stored
 from medoidal._types import Block, Indices, Objects, Points, Result, Schema, Vector
 from medoidal.distances import Metric
 from medoidal.estimators.core.reach import Reach
@@ -83,6 +83,11 @@ class Solution:
     attributes: dict[str, Any] = field(default_factory=dict)  # shown on the model, as "n_iter_"
     grown: tuple[Block, ...] = ()  # rows of each cluster that an update added; these come last
     reach: Reach | None = None  # measured when it is first needed
+
+    def check(self) -> None:
+        require_lengths(len(self.prototypes), self.owners)
+        require_runs(self.owners, self.k)
+        require(len(self.grown) < self.k, "all of its clusters are grown")
 
     @property
     def k(self) -> int:

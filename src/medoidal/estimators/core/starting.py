@@ -1,6 +1,7 @@
 """The ``init`` parameter: a name, centres, row numbers or memberships."""
 
 from dataclasses import dataclass
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -47,13 +48,19 @@ class Start:
         return chosen[np.sort(np.unique(chosen, return_index=True)[1])]
 
 
-def read_init(init: Any, job: Job, names: tuple[str, ...] = NAMES) -> Start:
-    if init is None or isinstance(init, str):
+def check_init(init: Any, names: tuple[str, ...] = NAMES) -> None:
+    """What can be refused before any row is read."""
+    if not isinstance(init, list | tuple | range) and not getattr(init, "shape", ()):
         check_choice("init", init, names)
+
+
+def read_init(init: Any, job: Job, names: tuple[str, ...] = NAMES) -> Start:
+    check_init(init, names)
+    if isinstance(init, str):
         return Start(name=init)
     k, n_rows = job.k, job.stream.n_rows
     given = np.asarray(init) if np.iterable(init) and np.isscalar(next(iter(init), 0)) else init
-    shape = getattr(given, "shape", None) or (len(given), len(given[0]))
+    shape = getattr(given, "shape", None) or (len(given), length_hint(given[0]))
     if len(shape) == 1 and given.dtype.kind in "iu":
         rows = _rows(given, job)
         return Start(points=rows.points, rows=rows)

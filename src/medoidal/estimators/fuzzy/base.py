@@ -1,18 +1,20 @@
 """What the c-means and c-medoids estimators share: the exponent m, and labelling by it."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from medoidal._stored import stored
+from medoidal._stored import require, require_lengths, require_runs, stored
 from medoidal._types import Indices, Matrix, Points, Vector, take
 from medoidal.distances import Metric
 from medoidal.estimators.base import FuzzyClusterer
-from medoidal.estimators.core.checks import check_above, check_choice, check_integer
+from medoidal.estimators.core.checks import check_above, check_integer
 from medoidal.estimators.core.rules import Rule
+from medoidal.estimators.core.starting import check_init
 from medoidal.estimators.fuzzy.starts import STARTS
 from medoidal.solvers.memberships import fuzzify
 
@@ -53,6 +55,11 @@ class PowerRule(Rule):
         shares[own[levelled], levelled] = np.nextafter(shares[:, levelled].max(axis=0), 2)
         return distances, shares.T
 
+    def check_against(self, k: int, rows_in: Callable[[Points], int]) -> None:
+        require_lengths(rows_in(self.centres), self.owners, self.floors)
+        require_runs(self.owners, k)
+        require(self.m >= 1, "its memberships are not valid")
+
     def renumbered(self, order: Indices) -> Self:
         owners = np.argsort(order)[self.owners]
         moved = np.argsort(owners, kind="stable")
@@ -72,8 +79,7 @@ class PowerClusterer(FuzzyClusterer):
             check_above("m", self.m, 1)
         check_integer("max_iter", self.max_iter, 1)
         check_above("tol", self.tol, 0, or_equal=True)
-        if isinstance(self.init, str) or not np.iterable(self.init):
-            check_choice("init", self.init, STARTS)
+        check_init(self.init, STARTS)
 
     @property
     def _given_m(self) -> float | None:

@@ -10,7 +10,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from medoidal._limits import MAX_CLUSTERS
 from medoidal._parallel import Workers
+from medoidal._stored import require
 from medoidal._types import Block, Indices
 from medoidal.distances import Metric
 from medoidal.estimators.core.budget import Budget, sample_stream
@@ -39,6 +41,11 @@ class ChunkReducer:
     max_iter: int
     tol: float
     seed: int
+
+    def check(self) -> None:
+        most = CENTRES_A_CLUSTER * MAX_CLUSTERS + FAR_CENTRES
+        sizes = 1 <= self.placed <= self.kept <= most and self.max_iter
+        require(sizes and (self.m is None or self.m > 1), "its chunks cannot be clustered")
 
     def __call__(self, metric: Metric, block: Block, workers: Workers) -> Block:
         raise NotImplementedError

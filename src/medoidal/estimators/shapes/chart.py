@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from medoidal._parallel import Workers
-from medoidal._stored import stored
+from medoidal._stored import conforms, require, require_lengths, stored
 from medoidal._types import Indices, Matrix, Points, Vector, count
 from medoidal.distances import Metric
 from medoidal.estimators.shapes.node_index import Neighbours, NodeIndex, index_nodes
@@ -26,6 +26,16 @@ class Chart:
     index: NodeIndex
     scales: Vector  # see ``hub_scales``
     n_neighbours: int
+
+    def check(self) -> None:
+        require_lengths(len(self.index), self.scales)
+        most = min(MOST_NEIGHBOURS, self.index.bounds[0])
+        require(1 <= self.n_neighbours <= most, "its neighbours are miscounted")
+        if self.projection is not None:
+            nodes, axes = self.index.points, len(self.projection.landmarks) - 1
+            fitting = conforms(nodes, Matrix) and nodes.dtype == "float32" and nodes.flags.carray
+            require(fitting and nodes.shape[1] == axes > 0, "its nodes are not in its projection")
+            require(self.projection.reach, "a scale is zero")
 
     def neighbours(self, metric: Metric, points: Points) -> Neighbours:
         if self.projection is not None:

@@ -1,11 +1,12 @@
 """Clusters of any shape: how a cut of the nodes labels rows, and which rows show each cluster."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from medoidal._stored import stored
+from medoidal._stored import require_below, require_lengths, require_runs, stored
 from medoidal._types import Block, Indices, Matrix, Points, Vector, count, take
 from medoidal.distances import Metric
 from medoidal.estimators.core.rules import STRIP_PAIRS, Rule
@@ -52,6 +53,14 @@ class Connected(Rule):
     def weigh(self, metric: Metric, points: Points) -> tuple[Matrix, Matrix]:
         found = self.chart.neighbours(metric, points)
         return self._distances(metric, points), self._memberships(found)
+
+    def check_against(self, k: int, rows_in: Callable[[Points], int]) -> None:
+        require_lengths(rows_in(self.medoids), self.owners)
+        require_runs(self.owners, k)
+        require_lengths(len(self.chart.index), self.node_labels, self.row_ids)
+        require_below(self.node_labels, k)
+        projection = self.chart.projection
+        rows_in(self.chart.index.points if projection is None else projection.landmarks)
 
     def renumbered(self, order: Indices) -> Self:
         numbers = np.argsort(order)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from medoidal._jit import kernel
-from medoidal._stored import stored
+from medoidal._stored import require, stored
 from medoidal._types import Indices, Matrix, Points, count, take
 from medoidal.distances.base import STRIP_PAIRS, Metric
 
@@ -47,6 +47,12 @@ class NodeIndex:
     points: Points  # of the pivots, and then of each one's cell
     bounds: Indices  # where the pivots end, and then each cell
     probes: int  # how many cells a row is compared with
+
+    def check(self) -> None:
+        rising = (np.diff(self.bounds, prepend=1) >= 0).all() and self.bounds[-1] == len(self)
+        cells = self.bounds[0] if self.probes else len(self.bounds) - 1
+        probed = self.probes <= min(cells, MOST_PROBES) and len(self.bounds) == cells + 1
+        require(rising and probed, "its nodes are miscounted")
 
     def __len__(self) -> int:
         return count(self.points)

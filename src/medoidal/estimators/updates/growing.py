@@ -4,13 +4,13 @@ A method left to itself may spend one more cluster on splitting a large one. So 
 placed on their own rows, at this update and every later one, and the method gets the other rows.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from medoidal._stored import stored
+from medoidal._stored import require, stored
 from medoidal._types import Block, Indices, Matrix, Points, Vector, join
 from medoidal.distances import Metric
 from medoidal.estimators.core.rules import Nearest, Rule, SeveralMedoids
@@ -45,6 +45,10 @@ class Grown(Rule):
         memberships = np.hstack([memberships * ~taken[:, None], np.zeros(further.shape)])
         memberships[rows, self.first + further.argmin(axis=1)] = taken
         return np.hstack([distances, further]), memberships
+
+    def check_against(self, k: int, rows_in: Callable[[Points], int]) -> None:
+        require(0 < self.first == k - rows_in(self.medoids) < k, "its medoids are miscounted")
+        self.known.check_against(self.first, rows_in)
 
     def renumbered(self, order: Indices) -> Self:
         """Grown clusters never change their numbers."""

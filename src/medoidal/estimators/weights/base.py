@@ -13,12 +13,11 @@ from medoidal.estimators.core.budget import sample_stream
 from medoidal.estimators.core.checks import (
     TooFewRowsError,
     check_above,
-    check_choice,
     check_integer,
 )
 from medoidal.estimators.core.rules import Nearest
 from medoidal.estimators.core.solution import Job, Solution, one_each
-from medoidal.estimators.core.starting import Start, read_init
+from medoidal.estimators.core.starting import Start, check_init, read_init
 from medoidal.estimators.core.state import State
 from medoidal.estimators.weights.study import Study, rows_of
 from medoidal.estimators.weights.views import Views, read_views
@@ -69,8 +68,7 @@ class WeightedKMeans(Clusterer):
         super()._check_parameters()
         self._check_search()
         check_integer("max_iter", self.max_iter, 1)
-        if isinstance(self.init, str):
-            check_choice("init", self.init, tuple(SEEDS))
+        check_init(self.init, tuple(SEEDS))
         if not is_auto(self.tol):
             check_above("tol", self.tol, 0, or_equal=True)
         if self.sample_size is not None:
