@@ -146,3 +146,12 @@ def test_the_model_is_saved_though_nobody_reads_the_output(medoidal, monkeypatch
         patch.setattr(sys, "stdout", pipe)
         assert medoidal(*FIT, "-o", "-", "--model", "m").status == 0
     assert Path("m").exists()
+
+
+def test_names_may_hold_commas_or_be_those_of_the_output(medoidal, table):
+    table.rename(columns={"age": "age, years", "kind": "status"}).to_csv("t.csv", index=False)
+    chosen = ("--columns", "age, years", "--columns", "measurement_0, measurement_1")
+    options = ("--label", "status", "--no-scale", "-o", "o.csv", "--keep-columns", "--json")
+    summary = json.loads(medoidal("cluster", "t.csv", "-k", 2, *chosen, *options).out)
+    assert list(summary["columns"]) == ["age, years", "measurement_0", "measurement_1"]
+    assert "accuracy 1.000" in medoidal("evaluate", "o.csv", "--label", "status").out

@@ -15,7 +15,8 @@ Command = Callable[..., None]
 
 
 def _names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
-    return [name.strip() for value in values for name in value.split(",") if name.strip()] or None
+    """The reader splits each at its commas, since only it knows which commas are part of a name."""
+    return [value for value in values if value.strip(", ")] or None
 
 
 def _pairs(_: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:

@@ -15,6 +15,7 @@ from medoidal.data import Source, arrow, read
 from medoidal.data.names import UnknownColumnError
 
 BATCH_ROWS = 1 << 14
+OWN_COLUMNS = ("cluster", "membership", "distance", "status")  # an input's gave way to these
 
 
 def evaluate(options: Options) -> None:
@@ -51,7 +52,9 @@ def _open_output(path: Path, options: Options) -> Source:
         if options["data"]:
             source = read(path, columns=["cluster"])
         else:
-            source = open_data({**options, "data": [path], "columns": ["cluster"]})
+            label = options["label"]
+            label = f"input_{label}" if label.lower() in OWN_COLUMNS else label
+            source = open_data(options | {"data": [path], "columns": ["cluster"], "label": label})
     except UnknownColumnError as error:
         if error.option == "label":
             raise ValueError(f"{error} Give the DATA that has it, after {path}.") from None

@@ -84,4 +84,11 @@ class Names:
         return found
 
     def find_all(self, names: Iterable[Name], option: str) -> list[str]:
-        return list(dict.fromkeys(str(self.find(name, option)) for name in names))
+        """The columns of an option, where ``"a,b"`` is two unless one has that name."""
+        each = (part for name in names for part in self._parts(str(name)))
+        return list(dict.fromkeys(str(self.find(name, option)) for name in each))
+
+    def _parts(self, name: str) -> list[str]:
+        if self.match(name) is not None:
+            return [name]
+        return [part.strip() for part in name.split(",") if part.strip()] or [name]
