@@ -42,7 +42,7 @@ class IMMFC(FuzzyClusterer):
         How gradually membership passes from one cluster to the next. It has no unit.
     chunk_size : int, optional
         Rows summarised together, rounded up to a multiple of 16. Time grows in proportion. The
-        default is 128.
+        default is 64, or 32 for rows with 256 columns or more.
     sample_size : int, optional
         How many rows are kept for the last step. The default is about 16,000.
     feature_weights : array or "learn", optional

@@ -5,7 +5,7 @@ from typing import Any
 
 from medoidal.distances import Metric
 from medoidal.estimators.base import Clusterer
-from medoidal.estimators.core.budget import summary_stream
+from medoidal.estimators.core.budget import hard_sample_rows, summary_stream
 from medoidal.estimators.core.checks import check_integer
 from medoidal.estimators.core.rules import Nearest
 from medoidal.estimators.core.solution import Job, Solution, one_each
@@ -34,7 +34,8 @@ class KMedoids(Clusterer):
     max_iter : int, default=100
         The most passes over the candidates for a swap.
     sample_size : int, optional
-        How many rows are kept to judge medoids by. The default is about 16,000.
+        How many rows are kept to judge medoids by. The default is about 16,000, or
+        8,000 of rows with 256 columns or more.
 
     Attributes
     ----------
@@ -101,7 +102,8 @@ class KMedoids(Clusterer):
             check_integer("sample_size", self.sample_size, 1)
 
     def _new_stream(self, metric: Metric, n_rows: int | None, seed: int) -> Stream:
-        return summary_stream(metric, self._most_clusters, seed, self.sample_size)
+        k = self._most_clusters
+        return summary_stream(metric, k, seed, self.sample_size or hard_sample_rows(metric, k))
 
     def _solve(self, job: Job) -> Solution:
         found = find_medoids(job, read_init(self.init, job), self.max_iter, polish=True)

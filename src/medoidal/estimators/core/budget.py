@@ -9,11 +9,16 @@ from medoidal.streaming.strategies import Merge
 from medoidal.streaming.stream import Stream
 from medoidal.streaming.summary import SummariseChunks, SummariseTo
 
-CHUNK_SIZE = 64
+CHUNK_SIZE, WIDE_CHUNK_SIZE = 64, 32
 SAMPLE_ROWS = 16_384
 SAMPLE_ROWS_A_CLUSTER = 48
+WIDE_HARD_SAMPLE_ROWS = 8_192  # enough to judge one medoid a cluster, and half as much to copy
 SAMPLE_BYTES = 128 << 20  # a smaller sample of very large rows
 WIDE_BYTES = 1_024  # of dense rows, from which on a distance costs far more than a step of a search
+
+
+def is_wide(metric: Metric) -> bool:
+    return isinstance(metric, ColumnMetric) and metric.row_bytes >= WIDE_BYTES
 
 
 @dataclass(frozen=True)
@@ -34,10 +39,12 @@ class Budget:
         if metric.costly:
             exact, candidates, served, finalists, judges = 1_500, 512, 2_048, 96, 2_048
             nodes, medoids = 1_024, 36
-        elif isinstance(metric, ColumnMetric) and metric.row_bytes >= WIDE_BYTES:
-            exact, candidates, served, finalists = 5_000, 512, 2_048, 416
+        elif is_wide(metric):
+            exact, candidates, served, finalists = 5_000, 512, 2_048, 448 - 4 * k
+            # Nearness to the middle ranks rows less well under absolute differences.
+            finalists *= 1 if isinstance(metric, ColumnMetric) and metric.squared else 3
             nodes, medoids = 2_560, 160
-            judges = max(served, min(8_192, rows // 8))  # in step with the cost of a pass
+            judges = max(served, min(9_000, rows // 7))  # in step with the cost of a pass
         else:
             exact, candidates, served, finalists, judges = 5_000, 1_536, 4_096, 384, 16_384
             nodes, medoids = 2_560, 96 if isinstance(metric, ColumnMetric) else 160
@@ -46,12 +53,19 @@ class Budget:
             exact=max(exact, 2 * k),
             candidates=max(candidates, 3 * k),
             served=max(served, 6 * k),
-            finalists=max(finalists, 2 * k),
+            finalists=max(finalists, k if is_wide(metric) else 2 * k),
             judges=max(judges, 8 * k),
             sample=max(affordable, exact, SAMPLE_ROWS_A_CLUSTER * k),
             nodes=max(nodes, 8 * k),
             medoids=medoids,
         )
+
+
+def hard_sample_rows(metric: Metric, k: int) -> int:
+    """The size of the sample for ``KMedoids``."""
+    enough = max(WIDE_HARD_SAMPLE_ROWS, SAMPLE_ROWS_A_CLUSTER * k)
+    usual = Budget.of(metric, k).sample
+    return min(usual, enough) if is_wide(metric) else usual
 
 
 def sample_stream(metric: Metric, k: int, seed: int, sample_size: int | None = None) -> Stream:
@@ -65,7 +79,7 @@ def summary_stream(
 ) -> Stream:
     """A stream that keeps a sample and the default summary."""
     sampled = sample_stream(metric, k, seed, sample_size)
-    chunk = -(-(chunk_size or CHUNK_SIZE) // 16) * 16
+    chunk = -(-(chunk_size or (WIDE_CHUNK_SIZE if is_wide(metric) else CHUNK_SIZE)) // 16) * 16
     shrink = SummariseTo(Budget.of(metric, k).candidates, seed)
     strategy = Merge(SummariseChunks(chunk, seed), shrink)
     return Stream(max(1, sampled.span // chunk) * chunk, strategy, sampled.sampler)
