@@ -65,7 +65,7 @@ VARIANTS = {
     "titles": "Sales, by town\nExported,2025-01-01,,\n\n" + CLEAN,
     "group names": "Where,,When,\n" + CLEAN,
     "units": CLEAN.replace("member\n", "member\n,EUR,,\n"),
-    "blank rows": CLEAN.replace("false\n", "false\n  \n\n") + ',,,\n"","","",""\n',
+    "blank rows": CLEAN.replace("false\n", "false\n,,,\n  \n\n"),
     "remarks": "# made by a script\n" + CLEAN.replace("false\n", "false\n# next\n", 1),
     "totals": CLEAN + "Total,1239.25,,\n",
     "trailing delimiter": CLEAN.replace("\n", ",\n"),
@@ -262,49 +262,3 @@ def test_a_tie_between_delimiters_is_settled(tmp_path):
 def test_times_of_day_are_dates(tmp_path):
     rows = read_text(tmp_path, "t,x\n13:30:05,1\n1:30 PM,2\n")
     assert [row["t"] for row in rows] == ["1970-01-01 13:30:05", "1970-01-01 13:30:00"]
-
-
-@pytest.mark.parametrize("empty", [",,", '"","",""', " , ,"])
-def test_an_empty_row_between_others_keeps_its_place(tmp_path, small_pieces, empty):
-    lines = [f"{row},{row % 7}.5,{row % 3}" for row in range(600)]
-    rows = ["n,x,y", empty, *lines[:5], empty, *lines[5:300], *[empty] * 1500, *lines[300:]]
-    source = read(saved(tmp_path, "\n".join(rows + [empty] * 1500)))
-    assert source.schema.left_out == {"n": "row counter"}
-    gaps = np.flatnonzero(np.isnan(everything(source)).all(axis=1))
-    assert (gaps.tolist(), source.n_rows) == ([5, *range(301, 1801)], 2101)
-
-
-def test_a_last_cell_may_end_with_a_line_break(tmp_path):
-    source = read(saved(tmp_path, 'x,note\n1,a\n2,"b\n"\n,\n'))
-    assert [row["note"] for row in records(source)] == ["a", "b"]
-
-
-def test_rows_of_a_log_count_as_its_lines_do(tmp_path, small_pieces):
-    lines = [f"line {at}" if at % 5 else None for at in range(999)]
-    text = "\n".join(line or " " for line in lines) + "\n\n\n"
-    assert read_text(tmp_path, text, "a.log") == lines
-
-
-@pytest.mark.parametrize(
-    ("encoding", "towns"),
-    [
-        ("cp1251", "Москва Казань"),
-        ("cp1253", "Αθήνα Πάτρα"),
-        ("shift_jis", "トヨタ ホンダ"),
-        ("shift_jis", "東京 京都"),
-        ("gb18030", "北京 上海"),
-        ("euc_kr", "서울 부산"),
-    ],
-)
-def test_another_script_does_not_pass_for_western_text(tmp_path, encoding, towns):
-    data = "town,x\n{},1\n{},2\n".format(*towns.split()).encode(encoding)
-    with pytest.raises(ValueError, match="--encoding"):
-        read_text(tmp_path, data)
-    rows = read_text(tmp_path, data, encoding=encoding, categorical="town")
-    assert [row["town"] for row in rows] == towns.split()
-
-
-@pytest.mark.parametrize("words", ["généré été", "São Conceição", "€€€ €€€€", "Pää Größe"])
-def test_western_text_is_not_taken_for_another_script(tmp_path, words):
-    data = "word,x\n{},1\n{},2\n".format(*words.split()).encode("cp1252")
-    assert [row["word"] for row in read_text(tmp_path, data)] == words.split()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
-from functools import partial
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -146,12 +146,12 @@ class TextPiece(Piece):
 
     def _rows(self, data: bytes) -> Iterator[tuple[int, list[str]]]:
         width = len(self.schema)
-        for line, _, row in self.dialect.all_records(data, self._line):
+        for line, _, row in self.dialect.records(data, self._line):
             if len(row) == width or (len(row) > width and not any(row[width:])):
                 yield line, row
-            elif self.dialect.ragged and 0 < len(row) < width:
+            elif self.dialect.ragged and len(row) < width:
                 yield line, row + [""] * (width - len(row))
-            elif any(row) and not row[0].startswith((self.dialect.comment, "```", "\x1a")):
+            elif not row[0].startswith((self.dialect.comment, "```", "\x1a")):
                 raise ValueError(
                     f"{self.origin}, line {line} has {len(row)} field(s), but the table has "
                     f"{width}. Fix the line, or check --delimiter and --skip-rows."
@@ -207,25 +207,18 @@ def table_of(
 def text_pieces(
     blocks: Iterable[Text], name: str, dialect: Dialect, layout: Layout, spool: Spool
 ) -> list[Piece]:
-    """Empty rows between others keep their places, so that the output lines up with the input."""
-    piece_of = partial(TextPiece, origin=name, dialect=dialect, layout=layout, spool=spool)
-    pieces: list[TextPiece] = []
-    empty: list[TextPiece] = []
-    last = None
+    pieces, last = [], None
     for block in blocks:
-        if not dialect.filled(block.data):
-            empty.append(piece_of(block))
-            continue
-        pieces += [piece_of(last), *empty] if last else []
-        last, empty = block, []
-    if last is None:
+        if last is not None:
+            pieces.append(TextPiece(last, name, dialect, layout, spool))
+        last = block
+    if last is None or not (pieces or last.data.strip()):
         return []
     opened = dialect.open_quote(last.data, len(last.data))
     if opened < len(last.data):
         line = last.after(opened).line
         raise ValueError(f"{name}, line {line} opens a quote that is never closed. Fix the line.")
-    last = _without_totals(last, dialect)
-    pieces.append(piece_of(last.before(dialect.filled(last.data))))
+    pieces.append(TextPiece(_without_totals(last, dialect), name, dialect, layout, spool))
     if len(pieces) == 1 and spool.reserve(PARSED_GROWTH * len(last.data)):
         pieces[0].hold()
     return [piece for piece in pieces if piece.n_rows != 0]
@@ -252,5 +245,6 @@ def _without_totals(text: Text, dialect: Dialect) -> Text:
             unit = cells.unit_of(column[0])
             total, *above = cells.parse_numbers(arrow.strings(column), decimal, unit).to_pylist()
             if total and len(above) > 1 and total >= 0.999 * sum(filter(None, above)) > 0:
-                return text.before(start)
+                span = text.span and replace(text.span, length=start)
+                return Text(text.data[:start], text.line, span)
     return text

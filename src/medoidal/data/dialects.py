@@ -29,10 +29,7 @@ class Dialect:
     ragged: bool = False  # whether empty cells at the end of a row may be missing
 
     def records(self, data: bytes, line: int = 1) -> Iterator[tuple[int, int, list[str]]]:
-        """The first and last line and the trimmed cells of each row that has a value."""
-        return (record for record in self.all_records(data, line) if any(record[2]))
-
-    def all_records(self, data: bytes, line: int) -> Iterator[tuple[int, int, list[str]]]:
+        """The first and last line and the trimmed cells of each row that is not blank."""
         csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_BYTES))
         text = data.decode(errors="replace")
         lines: Iterator[str] = io.StringIO(text, newline="")
@@ -49,16 +46,10 @@ class Dialect:
         )
         first = line
         for row in reader:
-            yield first, line + reader.line_num - 1, [cell.strip(PADDING) for cell in row]
+            cells = [cell.strip(PADDING) for cell in row]
+            if any(cells):
+                yield first, line + reader.line_num - 1, cells
             first = line + reader.line_num
-
-    def filled(self, data: bytes) -> int:
-        """The length without the rows of bare delimiters that a spreadsheet leaves at the end."""
-        end = len(data.rstrip(b' \t\r\n"\0\xc2\xa0' + self.delimiter.encode()))
-        lines = data[end:].splitlines(keepends=True)
-        while len(lines) > bool(end) and lines[-1].count(b'"') % 2 == 0:  # or it closes a cell
-            lines.pop()
-        return end + sum(map(len, lines))
 
     def cut(self, data: bytes) -> int:
         """The length of the whole records at the start: a quoted cell may span lines."""

@@ -5,7 +5,6 @@ from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -138,14 +137,12 @@ def column_of(values: Sequence[Any]) -> pa.Array:
 
 
 def read_lines(stream: Stream, spool: Spool, skip: int) -> list[Piece]:
-    """A blank line before the last is an empty row, so that rows and lines count alike."""
     found = []
-    for text, following in pairwise(chain(stream.blocks(), [None])):
-        assert text is not None
-        whole = text.data.decode().replace("\r\n", "\n").replace("\r", "\n")
-        whole = whole.removesuffix("\n") if following else whole.rstrip(cells.PADDING)
-        lines = pc.split_pattern(arrow.strings([whole] if whole or following else []), "\n")
-        lines = cells.tidy(lines.flatten()[max(0, skip + 1 - text.line) :], ())
+    for text in stream.blocks():
+        whole = arrow.strings([text.data.decode().replace("\r\n", "\n").replace("\r", "\n")])
+        lines = pc.split_pattern(whole, "\n").flatten()[max(0, skip + 1 - text.line) :]
+        lines = pc.utf8_trim(lines, cells.PADDING)
+        lines = lines.filter(pc.binary_length(lines).cast(pa.bool_()))
         found.append(_kept(pa.table({"text": lines}), stream.name, spool))
     return [piece for piece in found if piece.n_rows]
 

@@ -4,13 +4,12 @@ import bz2
 import codecs
 import gzip
 import lzma
-import re
 import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -28,10 +27,6 @@ UNPACK_ERRORS = (EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, gzip.
 ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 ENCODING_SAMPLE = 1 << 16
 MOST_CHAOS = 1.5  # the default suits prose, and refuses a column of prices in euros
-# Read as Windows-1252, words in other scripts are runs of accented letters, or of Japanese kana's
-# two lead bytes. A sign that is repeated, as in a price of three euro signs, is no word.
-_FOREIGN = re.compile(rb"(?:[\x82\x83][\x40-\xfc]){2,}|([\x80-\xff])(?!\1\1)[\x80-\xff]{2,}")
-_ASCII = bytes(range(128))
 
 
 @dataclass(frozen=True)
@@ -41,9 +36,6 @@ class Text:
     data: bytes
     line: int  # the number of the first, from 1
     span: Span | None = None  # where a plain UTF-8 file holds these very bytes
-
-    def before(self, size: int) -> "Text":
-        return Text(self.data[:size], self.line, self.span and replace(self.span, length=size))
 
     def after(self, size: int) -> "Text":
         span = self.span and Span(self.span.file, self.span.offset + size, self.span.length - size)
@@ -157,19 +149,12 @@ class Stream:
         allowed = ENCODINGS if wide or marked else ENCODINGS[-1:]
         sample = chunk[start : start + ENCODING_SAMPLE]
         best = from_bytes(sample, threshold=MOST_CHAOS, cp_isolation=allowed).best()
-        if best is None or (best.encoding == "cp1252" and _is_foreign(sample)):
+        if best is None:
             raise ValueError(
                 f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252. "
-                "Name its encoding with --encoding (such as cp1251, shift_jis or gb18030), "
-                "or its format with --format."
+                "Name its encoding with --encoding, or its format with --format."
             )
         return best.encoding
-
-
-def _is_foreign(sample: bytes) -> bool:
-    """Whether most bytes past ASCII stand in runs. In Western text they are few and apart."""
-    runs = b"".join(run[0] for run in _FOREIGN.finditer(sample))
-    return 2 * len(runs.translate(None, _ASCII)) > len(sample.translate(None, _ASCII))
 
 
 def _only_member(raw: Any) -> Any:

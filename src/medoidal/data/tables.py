@@ -123,16 +123,7 @@ def _sample(pieces: Sequence[Piece], columns: pa.Schema) -> tuple[pa.Table, bool
             parts.append(_conform(rows, piece, columns, columns.names))
     sample = pa.concat_tables(parts) if len(parts) > 1 else parts[0]
     counts = [piece.n_rows for piece in pieces]
-    complete = None not in counts and sum(filter(None, counts)) == sample.num_rows
-    return _without_empty_rows(sample), complete
-
-
-def _without_empty_rows(sample: pa.Table) -> pa.Table:
-    """They say nothing of a column, and would hide that one counts the other rows."""
-    if not all(column.null_count for column in sample.columns):
-        return sample
-    filled = np.any([arrow.to_numpy(arrow.flat(c).is_valid()) for c in sample.columns], axis=0)
-    return _taken(sample, np.flatnonzero(filled)) if filled.any() else sample
+    return sample, None not in counts and sum(filter(None, counts)) == sample.num_rows
 
 
 class TableSource(Source):

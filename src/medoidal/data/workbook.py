@@ -86,7 +86,7 @@ def _as_csv(sheet: Any) -> Iterator[Text]:
         cells = [_spelled(cell) for cell in row]
         while cells and not cells[-1]:
             cells.pop()
-        writer.writerow(cells or [""])  # an empty line would be no row
+        writer.writerow(cells)
         if buffer.tell() > pieces.PIECE_BYTES:
             yield Text(buffer.getvalue().encode(errors="replace"), first)
             first = number + 1
