@@ -25,6 +25,6 @@ $(BIN)/python:
 	touch $@ .venv/.product
 
 # Numba's cache does not notice an edit to a kernel that one in another file calls.
-.venv/.kernels: $(shell grep -rl --include='*.py' -e '^@kernel' -e 'intrinsic(' src) | $(BIN)/python
+.venv/.kernels: $(shell grep -rl --include='*.py' -e '^@kernel' -e 'import intrinsic' src) | $(BIN)/python
 	find src -name '*.nb[ci]' -delete
 	touch $@
