@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from medoidal.estimators.immfc import IMMFC as IMMFC
     from medoidal.estimators.kmedoids import KMedoids as KMedoids
     from medoidal.estimators.published import PFC as PFC
+    from medoidal.estimators.published import PublishedIMMFC as PublishedIMMFC
     from medoidal.estimators.storage import load as load
     from medoidal.estimators.weights.kmeans import PSOTWKMeans as PSOTWKMeans
     from medoidal.estimators.weights.kmeans import TWKMeans as TWKMeans
@@ -39,12 +40,16 @@ _SUBMODULES = ("evaluation", "plot", "report")
 __all__ = sorted(_MODULES)
 
 
-def __getattr__(name: str) -> Any:
+def _attribute(name: str) -> Any:
     if name in _SUBMODULES:
         return import_module(f"medoidal.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'medoidal' has no attribute {name!r}")
     return getattr(import_module(f"medoidal.{_MODULES[name]}"), name)
+
+
+if not TYPE_CHECKING:  # a type checker would take any misspelt name for one of ours
+    __getattr__ = _attribute
 
 
 def __dir__() -> list[str]:

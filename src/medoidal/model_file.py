@@ -139,7 +139,8 @@ class _Encoder:
         if isinstance(value, pa.Array):
             return {"column": self._arrow(pa.table([value], ["values"]))}
         if sparse.issparse(value):
-            parts = [self._array(part) for part in (value.data, value.indices, value.indptr)]
+            rows = value.tocsr()
+            parts = [self._array(part) for part in (rows.data, rows.indices, rows.indptr)]
             return {"sparse": [*parts, [int(side) for side in value.shape]]}
         if isinstance(value, bytes):
             return {"bytes": self._array(np.frombuffer(value, np.uint8))}

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
@@ -139,3 +140,37 @@ def test_as_published_does_not_blame_the_rows_when_its_clusters_share_medoids():
     with pytest.warns(ConvergenceWarning, match="Try a lower tu"):
         model = IMMFC.as_published(5, chunk_size=1.0, tu=1e4).fit(X)
     assert model.cluster_centers_.shape == (5, 4)
+
+
+@pytest.mark.parametrize("name", ["metric", "executor", "checkpoint", "n_jobs"])
+def test_a_parameter_of_the_wrong_type_is_named(name):
+    with pytest.raises(ValueError, match=f"^{name} must be"):
+        IMMFC(3, **{name: np.eye(2)}).fit(X)
+
+
+def test_a_start_that_an_update_outdates_can_be_replaced():
+    model = make("fcm", init=np.eye(3)[np.arange(120) % 3]).fit(X).partial_fit(X)
+    with pytest.raises(ValueError, match="set_params with another init"):
+        model.predict(X)
+    assert len(model.set_params(init="swaps").labels_) == 120
+
+
+def test_a_subclass_with_any_sparse_start_is_saved_as_our_class(tmp_path):
+    class Three(KMedoids):
+        def __init__(self, start=None):
+            super().__init__(3, init=start)
+            self.start = start
+
+    rows = sparse.csc_array(X)
+    model = Three(rows[:3]).fit(rows)
+    model.save(tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    assert type(loaded) is KMedoids
+    np.testing.assert_array_equal(loaded.init.toarray(), X[:3])
+    np.testing.assert_array_equal(loaded.predict(rows), model.labels_)
+
+
+def test_advice_about_an_option_of_the_command_is_put_into_python(tmp_path):
+    (tmp_path / "rows.csv").write_text("a,b\n" + "1,2\n3,4\n" * 20 + "1,2,3,4\n")
+    with pytest.raises(ValueError, match=r"medoidal\.read\(X, delimiter=\.\.\., skip_rows="):
+        IMMFC(2).fit(tmp_path / "rows.csv")

@@ -20,6 +20,7 @@ from medoidal.estimators.core.checks import (
     check_choice,
     check_integer,
     check_unchanged,
+    check_workers,
     seed_from,
 )
 from medoidal.estimators.core.inputs import Input, batch_input, fit_input
@@ -140,10 +141,12 @@ class Clusterer(Fitted):
         self._check_n_clusters()
         reject_quantile(self.reject)
         check_choice("scale", self.scale, ("auto", True, False))
-        if self.n_jobs is not None:
-            check_integer("n_jobs", self.n_jobs, -1024, 1024)
-            if self.n_jobs == 0:
-                raise ValueError("n_jobs cannot be 0. Use None for all cores.")
+        check_workers(self.n_jobs, self.executor)
+        if not (isinstance(self.metric, str) or callable(self.metric)):
+            kind = type(self.metric).__name__
+            raise ValueError(f"metric must be a name or a function, not {kind}.")
+        if not isinstance(self.checkpoint, str | os.PathLike | None):
+            raise ValueError(f"checkpoint must be the path of a folder, not {self.checkpoint!r}.")
 
     def _check_n_clusters(self) -> None:
         if self._ks is None:

@@ -12,7 +12,12 @@ from medoidal.estimators import storage
 from medoidal.estimators.conventions import Conventions
 from medoidal.estimators.core.answers import Answers
 from medoidal.estimators.core.attributes import FittedAttributes
-from medoidal.estimators.core.checks import TooFewRowsError, check_choice, check_integer
+from medoidal.estimators.core.checks import (
+    TooFewRowsError,
+    check_choice,
+    check_integer,
+    check_workers,
+)
 from medoidal.estimators.core.inputs import as_matrix, input_to_label, open_source
 from medoidal.estimators.core.labelling import Detail, Labeller, Labels
 from medoidal.estimators.core.state import State
@@ -99,6 +104,7 @@ class Fitted(FittedAttributes, Conventions):
         raise NotImplementedError
 
     def _workers(self) -> Workers:
+        check_workers(self.n_jobs, self.executor)  # they may have been set since the fit
         return Workers.of(self.n_jobs, self.executor, self.verbose)
 
     def _source(self, X: Any, matrix: Any, state: State) -> Source:

@@ -35,8 +35,9 @@ def method_name(model: Any) -> str:
 
 
 def saved_parameters(model: Any) -> dict[str, Any]:
-    given = model.get_params(deep=False)
-    parameters = {name: given[name] for name in given if name not in UNSAVED_PARAMETERS}
+    """Those of our own class, which is what a subclass is loaded as."""
+    names = estimator_class(method_name(model))._get_param_names()
+    parameters = {name: getattr(model, name) for name in names if name not in UNSAVED_PARAMETERS}
     if not isinstance(parameters["random_state"], Integral):
         parameters["random_state"] = None  # the state has the seed that was drawn
     if isinstance(ks := parameters["n_clusters"], range):

@@ -38,6 +38,17 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
+def check_workers(n_jobs: Any, executor: Any) -> None:
+    if n_jobs is not None:
+        check_integer("n_jobs", n_jobs, -1024, 1024)
+        if n_jobs == 0:
+            raise ValueError("n_jobs cannot be 0. Use None for all cores.")
+    if executor is not None and not hasattr(executor, "submit"):
+        raise ValueError(
+            f"executor must be a concurrent.futures.Executor or a Dask client, not {executor!r}."
+        )
+
+
 def check_unchanged(before: dict[str, Any], now: dict[str, Any]) -> None:
     for name, value in now.items():
         if value is not before.get(name) and repr(value) != repr(before.get(name)):
@@ -50,7 +61,10 @@ def check_unchanged(before: dict[str, Any], now: dict[str, Any]) -> None:
 def checked_weights(sample_weight: Any, rows: int) -> Vector | None:
     if sample_weight is None:
         return None
-    weights = np.array(sample_weight, np.float64)
+    try:
+        weights = np.array(sample_weight, np.float64)
+    except (TypeError, ValueError):
+        raise ValueError("sample_weight must be numbers, one for each row.") from None
     weights = np.full(rows, weights) if weights.ndim == 0 else weights
     if weights.shape != (rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows} rows.")

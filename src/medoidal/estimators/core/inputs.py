@@ -1,17 +1,21 @@
 """What an estimator was given, as a source of rows."""
 
+import re
 from dataclasses import replace
+from inspect import signature
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from medoidal._types import Schema, Vector
-from medoidal.data import Source, WidthError, as_source
+from medoidal.data import Source, WidthError, as_source, read
 from medoidal.estimators.core.checks import checked_weights
 from medoidal.estimators.core.state import State
 
 if TYPE_CHECKING:
     from medoidal.distances.precomputed import Precomputed
+
+OPTION = re.compile(r"--([a-z-]+)")
 
 
 class Input(NamedTuple):
@@ -72,3 +76,15 @@ def open_source(
             f"X has {error.found} features, but {model} is expecting "
             f"{error.expected} features as input."
         ) from None
+    except ValueError as error:
+        # A note shows in a traceback, but not in the command's one line.
+        if options := [name for name in OPTION.findall(str(error)) if _is_argument(name)]:
+            arguments = ", ".join(
+                f"{name.replace('-', '_')}=..." for name in dict.fromkeys(options)
+            )
+            error.add_note(f"In Python, give medoidal.read(X, {arguments}) in place of X.")
+        raise
+
+
+def _is_argument(option: str) -> bool:
+    return option.replace("-", "_") in signature(read).parameters

@@ -72,7 +72,7 @@ def read_init(init: Any, job: Job, names: tuple[str, ...] = NAMES) -> Start:
     if shape[0] != k:
         raise ValueError(
             f"init has shape {shape}. Give a name, {k} centres, {k} row numbers, "
-            f"or memberships of shape ({n_rows}, {k})."
+            f"or memberships of shape ({n_rows}, {k}).{_advice(job)}"
         )
     source = as_source(init, like=job.schema, objects=job.schema.kind == "objects")
     points = join([job.metric.encode(batch.objects) for batch in source.batches(k)])
@@ -95,5 +95,11 @@ def _rows(numbers: Indices, job: Job) -> Block:
     if len(missing):
         raise ValueError(
             f"init names row {missing[0]}, which is empty, weightless or no longer held."
+            + _advice(job)
         )
     return known.take(np.searchsorted(known.row_ids, numbers))
+
+
+def _advice(job: Job) -> str:
+    """An ``init`` that suited the rows of a fit may not suit those of an update."""
+    return "" if job.feed else " Call set_params with another init: no batch has been lost."
