@@ -156,7 +156,7 @@ def test_misspellings(method):
 def test_text_does_not_depend_on_the_hash_seed():
     script = (
         "from medoidal import KMedoids;"
-        "texts = [' '.join(f'w{i * j % 23}' for j in range(40)) for i in range(50)];"
+        "texts = [' '.join(f'w{i * j % 97}' for j in range(20)) for i in range(50)];"
         "print(KMedoids(3, metric='ngram', random_state=0).fit_transform(texts).tolist())"
     )
     runs = [
