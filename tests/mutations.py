@@ -72,9 +72,8 @@ def changed_array(content, rng):
     poked = array.copy()
     if array.size and array.dtype.kind in "iuf":
         values = {"f": [np.nan, np.inf, -1, 0, 1e38], "i": [-1, -9, 1, 99, 2**30], "u": [0, 255]}
-        poked.flat[rng.choice([0, -1, rng.integers(array.size)])] = rng.choice(
-            values[array.dtype.kind]
-        )
+        value = rng.choice(values[array.dtype.kind]).astype(array.dtype)
+        poked.flat[rng.choice([0, -1, rng.integers(array.size)])] = value
     changes = [poked] * 5 + [array[:0], array[1:], array[..., :-1], array[None], array.T]
     changes += [
         array[::-1],

@@ -12,7 +12,7 @@ import pytest
 from scipy import sparse
 
 from medoidal import IMMFC, KMedoids, load, model_file, read
-from tests.kinds import KINDS
+from tests.kinds import KINDS, fitted
 from tests.samples import blobs
 
 TESTS = Path(__file__).parent
@@ -93,6 +93,7 @@ def test_a_changed_header_or_array_gives_a_result_or_a_clear_error(tmp_path):
         ("stream.strategy.reduce.chunk_size", lambda size: size + 1),
         ("stream.strategy.shrink.size", lambda _: 1),
         ("stream.span", lambda _: 0),
+        ("stream.span", lambda _: True),
     ],
 )
 def test_what_a_kernel_would_trust_is_checked(place, change, tmp_path):
@@ -101,6 +102,14 @@ def test_what_a_kernel_would_trust_is_checked(place, change, tmp_path):
     for step in steps:
         owner = getattr(owner, step)
     vars(owner)[field] = change(getattr(owner, field))
+    model.save(tmp_path / "model")
+    with pytest.raises(ValueError, match="damaged"):
+        load(tmp_path / "model")
+
+
+def test_a_series_with_a_gap_in_its_points_is_refused(tmp_path):
+    model = fitted("series", rows=12)[0]
+    model._state.stream.drawn[0].points[5][0] = np.nan
     model.save(tmp_path / "model")
     with pytest.raises(ValueError, match="damaged"):
         load(tmp_path / "model")

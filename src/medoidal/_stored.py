@@ -80,7 +80,7 @@ def conforms(value: Any, hint: Any) -> bool:
     if origin is Callable or getattr(hint, "_is_protocol", False):
         return callable(value)
     if hint is int:
-        return isinstance(value, int) and 0 <= value < 2**63
+        return type(value) is int and 0 <= value < 2**63
     if hint is float:
         return isinstance(value, int | float) and math.isfinite(value)
     return hint is Any or isinstance(value, hint)

@@ -93,6 +93,8 @@ def _is_of(objects: Objects, schema: Schema) -> bool:
 
 def _example(metric: Metric, block: Block) -> Points:
     """What the metric makes of a real row of the block, or of none. This also tries the metric."""
+    if isinstance(block.objects, np.ndarray) and block.objects.dtype == object:
+        require(all(row is not None for row in block.objects), "it has kept an empty row")
     points = metric.encode(take(block.objects, np.flatnonzero(block.row_ids >= 0)[:1]))
     if count(points) and metric.name != "precomputed" and not hasattr(metric, "function"):
         metric.between(points, points)
@@ -123,5 +125,7 @@ def _alike(points: Points, example: Points) -> bool:
     if sparse.issparse(example):
         return bool(points.has_canonical_format and np.isfinite(points.data).all())
     if example.dtype == object:
-        return len(example) >= min(1, len(points)) and all(_alike(p, example[0]) for p in points)
+        listed = len(example) >= min(1, len(points)) and all(_alike(p, example[0]) for p in points)
+        series = (point for point in points if isinstance(point, np.ndarray))  # have no gaps
+        return listed and all(len(steps) and not np.isnan(steps).any() for steps in series)
     return bool(points.flags.c_contiguous and not np.isinf(points).any())

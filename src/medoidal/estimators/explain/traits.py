@@ -95,7 +95,10 @@ def _traits(contrast: "_Contrast", panel: Panel, schema: Schema, metric: Metric)
     objects, points = panel.rows.objects, panel.rows.points
     if isinstance(metric, NgramMetric):
         grams = cache(lambda row: metric.grams(objects[row]))
-        yield from contrast.marks(points, lambda at, row: (grams(row)[at], "contains", None))
+        # In a file that was tampered with, a text may lack a gram of its point.
+        yield from contrast.marks(
+            points, lambda at, row: (grams(row).get(at, "?"), "contains", None)
+        )
     elif schema.kind == "text":
         heads = [text[:HEAD] for text in objects]
         yield from contrast.numbers(np.array([[len(text)] for text in objects]), ["length"])
