@@ -1,12 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --editable
+INSTALL := $(BIN)/python -m pip install --quiet --editable
 
 .PHONY: example test
 example: .venv/.product
+	@$(BIN)/python -m compileall -q src
 	$(BIN)/medoidal cluster examples/penguins.csv -k 3 --label species --ignore year
 
 test: .venv/.tests .venv/.kernels
+	@$(BIN)/python -m compileall -q src
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports

@@ -35,7 +35,7 @@ class KMedoids(Clusterer):
         The most passes over the candidates for a swap.
     sample_size : int, optional
         How many rows are kept to judge medoids by. The default is about 16,000, or
-        8,000 of rows with 256 columns or more.
+        8,000 of rows with 256 columns or more, or 32,000 of short strings.
 
     Attributes
     ----------

@@ -21,6 +21,10 @@ def is_wide(metric: Metric) -> bool:
     return isinstance(metric, ColumnMetric) and metric.row_bytes >= WIDE_BYTES
 
 
+def has_short_strings(metric: Metric) -> bool:
+    return metric.name == "levenshtein" and not metric.costly
+
+
 @dataclass(frozen=True)
 class Budget:
     """In rows. Each is where the loss stopped falling, over data sets of 2 to 784 columns."""
@@ -65,6 +69,8 @@ def hard_sample_rows(metric: Metric, k: int) -> int:
     """The size of the sample for ``KMedoids``."""
     enough = max(WIDE_HARD_SAMPLE_ROWS, SAMPLE_ROWS_A_CLUSTER * k)
     usual = Budget.of(metric, k).sample
+    if has_short_strings(metric):  # which take little room, and get no pass for better medoids
+        return max(usual, 2 * SAMPLE_ROWS)
     return min(usual, enough) if is_wide(metric) else usual
 
 

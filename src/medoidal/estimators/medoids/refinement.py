@@ -10,7 +10,7 @@ import numpy as np
 
 from medoidal._types import Block, Indices, Points, Vector, take
 from medoidal.distances import ColumnMetric, Metric
-from medoidal.estimators.core.budget import Budget
+from medoidal.estimators.core.budget import Budget, has_short_strings
 from medoidal.estimators.core.matrices import matrix_between, nearest
 from medoidal.estimators.core.solution import Job
 from medoidal.solvers.middles import weighted_means
@@ -19,6 +19,7 @@ from medoidal.streaming.sample import thin
 
 STEPS = 3  # of Weiszfeld's method, toward each cluster's geometric median
 RIVALS = 32  # rows of each cluster that its whole sample judges in the end
+SWEEPS, SWEEP_ROWS = 10, 1_024
 LEAST_PROMISE = 2e-3  # the share of the loss that a pass over all rows must be able to save
 MOST_PASS_BYTES = 1 << 17  # of medoids; a pass that compares each row with more costs too much
 
@@ -46,7 +47,26 @@ def refine(
 
     finalists = _closest(rivals, rival_owners, rival_distances, budget.finalists // k)
     finalists = Block.join([finalists, neglected(job, sample, distances)])
-    return _best_in_each(job, swap_in(job, medoids, finalists, judges, far, max_iter), rivals)
+    medoids = swap_in(job, medoids, finalists, judges, far, max_iter)
+    if polish and has_short_strings(metric):
+        medoids = _sweep(job, medoids, far, max_iter)
+    return _best_in_each(job, medoids, rivals)
+
+
+def _sweep(job: Job, medoids: Block, far: Block, max_iter: int) -> Block:
+    """Try ever more of the sample, the nearest rows first.
+
+    Strings have no middle to steer by, and a better medoid may be several edits away.
+    """
+    untried, most = np.arange(len(job.sample)), min(SWEEP_ROWS // job.k + 1, RIVALS)
+    for _ in range(SWEEPS):
+        if not len(untried):
+            break
+        points = take(job.sample.points, untried)
+        order, ranks = _ranks(*nearest(job.metric, points, medoids.points, job.workers))
+        rivals, untried = untried[order[ranks < most]], untried[order[ranks >= most]]
+        medoids = swap_in(job, medoids, job.sample.take(rivals), job.sample, far, max_iter)
+    return medoids
 
 
 def neglected(job: Job, rows: Block, distances: Vector) -> Block:
