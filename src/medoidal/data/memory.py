@@ -220,12 +220,23 @@ def _arrow_table(frame: Any, id_name: object) -> tuple[pa.Table, Origin]:
     origin = Origin(NAME, "arrow")
     if "polars" in libraries:
         frame = frame.collect() if hasattr(frame, "collect") else frame
-        frame = (frame.to_frame() if hasattr(frame, "to_frame") else frame).to_arrow()
+        frame = _polars_table(frame.to_frame() if hasattr(frame, "to_frame") else frame)
         origin = replace(origin, container="polars")
     if isinstance(frame, pa.Array | pa.ChunkedArray):
         return pa.table({"0": frame}), replace(origin, named=False)
     table = pa.table(frame)
     return table.rename_columns(distinct_names(table.column_names)), origin
+
+
+def _polars_table(frame: Any) -> pa.Table:
+    """Polars 1 does not tell Arrow that an enum is ordered."""
+    table = frame.to_arrow()
+    for position, dtype in enumerate(frame.dtypes):
+        if type(dtype).__name__ == "Enum":
+            coded = table.column(position).combine_chunks()
+            ordered = pa.DictionaryArray.from_arrays(coded.indices, coded.dictionary, ordered=True)
+            table = table.set_column(position, table.column_names[position], ordered)
+    return table
 
 
 def _pandas_frame(values: Any) -> Any:

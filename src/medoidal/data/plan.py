@@ -1,5 +1,6 @@
 """A table's columns as the objects that a model takes."""
 
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -122,7 +123,9 @@ class Plan:
         if not field.column.levels:
             words = pc.replace_substring_regex(words, r"^(-?\d+)\.0$", r"\1")
         if pc.string_is_ascii(words).false_count:
-            words = pc.utf8_normalize(words, "NFC")
+            # Arrow's own NFC leaves accents decomposed in some of the versions that we allow.
+            spelled = words.to_pylist()
+            words = arrow.strings([word and unicodedata.normalize("NFC", word) for word in spelled])
         return words.take(coded.indices)
 
     def _parsed(self, values: pa.Array, field: Field) -> pa.Array:
