@@ -73,7 +73,7 @@ def _ordered(
     try:
         for item in items:
             running.append(executor.submit(function, item))
-            if len(running) > TASKS_PER_WORKER * workers:
+            if len(running) >= TASKS_PER_WORKER * workers:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -29,6 +29,8 @@ IN_COMMAND_WORDS = {
 
 
 def main() -> NoReturn:
+    # Arrow's own allocator would keep what it frees from NumPy, which raises the peak by a tenth.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Unwinding, rather than dying, removes the drafts of files.
     for stop in signal.Signals:
         if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) == signal.SIG_DFL:

@@ -97,7 +97,8 @@ class ParquetPiece(Piece):
         self.n_rows = details.num_rows
         # The stored size is that of encoded values, which may be far smaller than plain ones.
         values = sum(details.column(at).num_values for at in range(details.num_columns))
-        size = max(details.total_byte_size, 4 * values)
+        # Decoding takes room beside the values' eight bytes.
+        size = max(details.total_byte_size, 16 * values)
         self._step = rows_at_a_time(details.num_rows, size, len(self._stored))
 
     def tables(self, names: Sequence[str], start: int = 0) -> Iterator[pa.Table]:
