@@ -73,7 +73,7 @@ def shapes(_):
         X = make()
         peer = partial(one_batch_pam(k, "euclidean"), X, 0)
         times = [fitting(KMedoids, k, X), fitting(IMMFC, k, X)]
-        peers = shown(seconds(peer)) if len(X) <= PEER_ROWS else "out of memory"
+        peers = shown(seconds(peer)) if len(X) <= PEER_ROWS else "not run"
         row(name, *map(shown, times), peers, shown(fitting(KMeans, k, X, n_init=1)))
 
 
