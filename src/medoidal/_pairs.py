@@ -6,7 +6,7 @@ and adds each pair's columns in one fixed order. A distance is thus the same in 
 symmetric, and exactly zero between equal rows. Absolute differences, categories and gaps take the
 same loop.
 
-Every array is C-contiguous. All functions here can be called from other kernels.
+Every input is C-contiguous. All functions but ``between`` can be called from other kernels.
 """
 
 from typing import NamedTuple
@@ -129,3 +129,11 @@ def nearest(rows: Matrix, others: Matrix, terms: Terms) -> tuple[Indices, Vector
                 sums[: len(some)], first, positions[low : low + strip], distances[low : low + strip]
             )
     return positions.astype(np.int64), distances
+
+
+def between(rows: Matrix, others: Matrix, terms: Terms) -> Matrix:
+    """The distance from each row to each of the others. It need not be contiguous."""
+    panels = pack(others)
+    out = np.empty((len(rows), len(panels) * LANES), np.float32)
+    fill(rows, panels, terms, out)
+    return out[:, : len(others)]

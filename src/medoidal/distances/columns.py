@@ -160,7 +160,7 @@ class ColumnMetric(Metric):
         return empty if encoding.mark_empty(points, empty) else None
 
     def between(self, rows: Points, others: Points) -> Matrix:
-        return block(rows, others, self.terms)
+        return _pairs.between(rows, others, self.terms)
 
     def fill(self, rows: Points, others: Points, out: Matrix) -> None:
         _fill_unpadded(rows, others, self.terms, out)
@@ -214,16 +214,16 @@ class GapSkippingMetric(ColumnMetric):
         return _pairs.Terms(self.squared, self.root, capped, self.caps, np.zeros_like(self.gaps))
 
     def between(self, rows: Points, others: Points) -> Matrix:
-        distances = block(rows, others, self.terms)
+        distances = _pairs.between(rows, others, self.terms)
         if not (np.isnan(rows).any() or np.isnan(others).any()):
             return distances
         # Zeros differ from ones by the cap, so this adds up the weights of the shared columns.
         shares, none = (self.shares / self.shares.max()).astype(np.float32), self.terms.gaps
         counting = _pairs.Terms(False, False, True, shares, none)
-        shared = block(rows * 0, others * 0 + 1, counting)
-        whole = block(none[None], none[None] + 1, counting)
+        shared = _pairs.between(rows * 0, others * 0 + 1, counting)
+        whole = _pairs.between(none[None], none[None] + 1, counting)
         gaps = np.full_like(none[None], np.nan)
-        usual = block(gaps, gaps, self.terms._replace(gaps=self.gaps))
+        usual = _pairs.between(gaps, gaps, self.terms._replace(gaps=self.gaps))
         with np.errstate(all="ignore"):
             stretched = distances * (np.sqrt(whole / shared) if self.root else whole / shared)
         return np.where(shared > 0, np.minimum(stretched, _pairs.LARGEST), usual)
@@ -233,14 +233,6 @@ class GapSkippingMetric(ColumnMetric):
     within = Metric.within
     within_chunks = Metric.within_chunks
     nearest = Metric.nearest
-
-
-def block(rows: Matrix, others: Matrix, terms: _pairs.Terms) -> Matrix:
-    """All distances between two sets of float32 rows."""
-    panels = _pairs.pack(others)
-    out = np.empty((len(rows), len(panels) * _pairs.LANES), np.float32)
-    _pairs.fill(rows, panels, terms, out)
-    return out[:, : len(others)]
 
 
 @kernel

@@ -82,9 +82,9 @@ def safe_m(points: Matrix, weights: Vector) -> float:
     points, weights = np.ascontiguousarray(points[::step]), weights[::step]
     shares = (weights / weights.sum()).astype(np.float32)
     # A wild row would drag the mean away, and all others would then seem to lie in one direction.
-    reach = squares(points, _middle(points), _pairs.plain_terms(points.shape[1]))[:, 0].astype(
-        float
-    )
+    reach = _pairs.between(points, _middle(points), _pairs.plain_terms(points.shape[1]))[
+        :, 0
+    ].astype(float)
     rows = points - grand_mean(points, weights * (reach <= WILD**2 * np.median(reach)))
     rows[np.isnan(rows)] = 0
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=float))
@@ -106,7 +106,7 @@ def collapsed(points: Matrix, weights: Vector, centres: Matrix, terms: Terms) ->
     means of those rows then lie much further apart than the centres do.
     """
     hard = add_up(points, weights, centres, terms, HARD_M)
-    gaps, hard_gaps = (squares(at, at, terms) for at in (centres, hard.means(centres)))
+    gaps, hard_gaps = (_pairs.between(at, at, terms) for at in (centres, hard.means(centres)))
     same = np.count_nonzero(gaps == 0) > len(centres)
     return bool(same or not hard.masses.all() or (gaps < LEAST_SPREAD**2 * hard_gaps).any())
 
@@ -137,11 +137,3 @@ def _middle(points: Matrix) -> Matrix:
     """One row that lies among the ordinary ones."""
     few = np.nan_to_num(points[:: -(-len(points) // MIDDLE_ROWS)])
     return np.sort(few, axis=0)[None, len(few) // 2]
-
-
-def squares(rows: Matrix, others: Matrix, terms: Terms) -> Matrix:
-    """Squared distances from each row to each of the others."""
-    panels = _pairs.pack(others)
-    out = np.empty((len(rows), len(panels) * _pairs.LANES), np.float32)
-    _pairs.fill(rows, panels, terms, out)
-    return out[:, : len(others)]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from medoidal import _pairs
 from medoidal._types import Indices, Matrix, Objects, Vector
 from medoidal.distances import Metric
 from medoidal.estimators.core.budget import summary_stream
@@ -146,7 +147,7 @@ class EntropyFCM(MeansClusterer):
         order = np.lexsort((-masses, owners))
         shares = masses / np.bincount(owners, masses)[owners]
         prototypes = centres_block(metric, centres[order], shares[order])
-        objective = fuzzify(cmeans.squares(points, centres, terms).T, m)[2] @ weights
+        objective = fuzzify(_pairs.between(points, centres, terms).T, m)[2] @ weights
         attributes = {"m_": m, "objective_": float(objective) * metric.unit**2, "n_iter_": n_iter}
         rule = PowerRule.of_means(prototypes.points, owners[order], m)
         return Solution(metric, rule, prototypes, owners[order], attributes)

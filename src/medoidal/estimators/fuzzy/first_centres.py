@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 
+from medoidal import _pairs
 from medoidal._pairs import Terms
 from medoidal._types import Block, Indices, Matrix
 from medoidal.distances import ColumnMetric, Metric
@@ -92,7 +93,7 @@ def _best_start(job: Job, rivals: list[Matrix]) -> Matrix:
     for _ in range(MOST_REPAIRS if affordable else 0):
         spare = rng.permutation(len(points))[: SPARE_ROWS_A_CLUSTER * job.k]
         candidates = np.concatenate([best.centres, points[spare]])
-        costs = np.ascontiguousarray(cmeans.squares(points, candidates, terms))
+        costs = np.ascontiguousarray(_pairs.between(points, candidates, terms))
         chosen = swap_medoids(costs, weights, np.arange(job.k), SWAP_PASSES).medoids
         if chosen.max() < job.k:
             break

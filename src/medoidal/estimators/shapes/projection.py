@@ -12,7 +12,7 @@ from medoidal import _pairs
 from medoidal._stored import stored
 from medoidal._types import Indices, Matrix, Objects, Points, Vector
 from medoidal.distances.base import Metric
-from medoidal.distances.columns import ColumnMetric, block
+from medoidal.distances.columns import ColumnMetric
 
 AXES = 3 * _pairs.LANES - 1  # with the origin, they fill whole panels of the distance kernel
 MOST_AXES = 8 * _pairs.LANES - 1  # k clusters may need k axes
@@ -41,11 +41,11 @@ class Projection(Metric):
 
     def encode(self, objects: Objects, start: int = 0) -> Points:
         filled = _without_gaps(objects, self.landmarks[0])
-        squares = block(filled, self.landmarks, _pairs.plain_terms(objects.shape[1]))
+        squares = _pairs.between(filled, self.landmarks, _pairs.plain_terms(objects.shape[1]))
         return (squares[:, :1] - squares[:, 1:]) / np.float32(2 * self.reach)
 
     def between(self, rows: Points, others: Points) -> Matrix:
-        return block(rows, others, _pairs.plain_terms(rows.shape[1], root=True))
+        return _pairs.between(rows, others, _pairs.plain_terms(rows.shape[1], root=True))
 
     def nearest(self, rows: Points, others: Points) -> tuple[Indices, Vector]:
         return _pairs.nearest(rows, others, _pairs.plain_terms(rows.shape[1], root=True))
@@ -67,7 +67,9 @@ def find_projection(
     middles = np.count_nonzero(~np.isnan(some), axis=0) // 2  # gaps sort last
     origin = np.nan_to_num(np.sort(some, axis=0)[middles, np.arange(len(middles))])
     rows = _without_gaps(points, origin) - origin
-    radii = block(rows, np.zeros_like(rows[:1]), _pairs.plain_terms(len(origin), root=True))
+    radii = _pairs.between(
+        rows, np.zeros_like(rows[:1]), _pairs.plain_terms(len(origin), root=True)
+    )
     reach = float(np.median(radii[radii > 0])) if radii.any() else 1.0
     rows /= np.maximum(radii / WILD_RADII, reach)
     rows -= rows.mean(axis=0)
