@@ -190,56 +190,79 @@ class Grams(NamedTuple):
 def tokenise(data: Vector, ends: Indices, unit: int, level: int) -> Tokens:
     """The tokens of texts that lie end to end. A ``level`` above 0 reads lines as MIST."""
     most = len(data) if unit == CHAR else len(data) // 2 + len(ends)
-    hashes, spans = np.empty(most, np.uint64), np.empty((most, 2), np.int64)
-    starts = np.zeros(len(ends) + 1, np.int64)
-    at = found = 0
+    spans, starts = np.empty((most, 2), np.int64), np.zeros(len(ends) + 1, np.int64)
+    # One call a text: counting the arrays' references on each would cost more than a short token.
     for text in range(len(ends)):
-        end = ends[text]
-        while at < end:
-            first = at
-            if unit == CHAR:
-                at += 1
-                while at < end and data[at] & 0xC0 == 0x80:  # a continuation byte
-                    at += 1
-                last = at
-            elif unit == WORD:
-                while at < end and _IN_WORDS[data[at]]:
-                    at += 1
-                last, at = at, min(at + 1, end)
-            else:
-                first, last, at = _line(data, at, end, level)
-            if first < last:
-                value = _FNV_BASIS
-                for position in range(first, last):
-                    value = (value ^ np.uint64(data[np.uint64(position)])) * _FNV_PRIME
-                hashes[found], spans[found, 0], spans[found, 1] = value, first, last
-                found += 1
-        starts[text + 1] = found
-    return Tokens(hashes[:found], spans[:found], starts)
+        at, end, free = ends[text - 1] if text else 0, ends[text], spans[starts[text] :]
+        if unit == CHAR:
+            found = _char_spans(data, at, end, free)
+        elif unit == WORD:
+            found = _word_spans(data, at, end, free)
+        else:
+            found = _line_spans(data, at, end, level, free)
+        starts[text + 1] = starts[text] + found
+    hashes = np.empty(starts[-1], np.uint64)
+    for token in range(len(hashes)):
+        value = _FNV_BASIS
+        for position in range(spans[token, 0], spans[token, 1]):
+            value = (value ^ np.uint64(data[np.uint64(position)])) * _FNV_PRIME
+        hashes[token] = value
+    return Tokens(hashes, spans[: len(hashes)], starts)
 
 
 @kernel
-def _line(data: Vector, first: int, end: int, level: int) -> tuple[int, int, int]:
-    """The span of a line that counts, and where the next line starts."""
-    at, bars = first, 0
-    # An unsigned index spares the check for a negative one, in the loops that see every byte.
-    while level > 0 and at < end and data[np.uint64(at)] != _NEWLINE:
-        bars += int(data[np.uint64(at)] == _BAR)
-        if bars == level:
-            break
+def _char_spans(data: Vector, at: int, end: int, spans: Indices) -> int:
+    """Like the next two, this fills the first of ``spans``, and returns how many."""
+    found = 0
+    while at < end:
+        first, at = at, at + 1
+        while at < end and data[at] & 0xC0 == 0x80:  # a continuation byte
+            at += 1
+        spans[found, 0], spans[found, 1] = first, at
+        found += 1
+    return found
+
+
+@kernel
+def _word_spans(data: Vector, at: int, end: int, spans: Indices) -> int:
+    found = 0
+    while at < end:
+        first = at
+        while at < end and _IN_WORDS[data[at]]:
+            at += 1
+        if first < at:
+            spans[found, 0], spans[found, 1] = first, at
+            found += 1
         at += 1
-    last = at
-    while at < end and data[np.uint64(at)] != _NEWLINE:
-        at += 1
-    if level == 0:
+    return found
+
+
+@kernel
+def _line_spans(data: Vector, at: int, end: int, level: int, spans: Indices) -> int:
+    """The part of each line that counts."""
+    found = 0
+    while at < end:
+        first, bars = at, 0
+        # An unsigned index spares the check for a negative one, in the loops that see every byte.
+        while level > 0 and at < end and data[np.uint64(at)] != _NEWLINE:
+            bars += int(data[np.uint64(at)] == _BAR)
+            if bars == level:
+                break
+            at += 1
         last = at
-    while first < last and data[first] <= _SPACE:
-        first += 1
-    while first < last and data[last - 1] <= _SPACE:
-        last -= 1
-    if level > 0 and first < last and data[first] == _COMMENT:
-        last = first
-    return first, last, min(at + 1, end)
+        while at < end and data[np.uint64(at)] != _NEWLINE:
+            at += 1
+        if level == 0:
+            last = at
+        while first < last and data[first] <= _SPACE:
+            first += 1
+        while first < last and data[last - 1] <= _SPACE:
+            last -= 1
+        if first < last and not (level > 0 and data[first] == _COMMENT):
+            spans[found, 0], spans[found, 1] = first, last
+            found += 1
+        at += 1
+    return found
 
 
 @kernel
