@@ -1,4 +1,7 @@
-"""What a method is: its parameters, and the hooks that ``fitting`` calls."""
+"""What a method is: its parameters, and the four hooks that a fit calls in turn.
+
+They are ``check``, ``fit_metric``, ``new_stream`` and ``solve``.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -31,6 +34,15 @@ FIXED = (
 )
 
 OldLabels = Callable[[Block], Indices]
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What earlier work offers the last step. A method takes what it can use, which may be none."""
+
+    graph: GraphSample | None = None  # on which ``job.k`` has just been chosen
+    shape: str | None = None  # of an earlier solution, whose clusters are to be found again
+    labels: OldLabels | None = None  # that solution's, to start from
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,20 +85,8 @@ class Method(ABC):
         """What to keep of ``n_rows`` rows or, under ``partial_fit``, of an unknown number."""
 
     @abstractmethod
-    def solve(self, job: Job) -> Solution:
+    def solve(self, job: Job, hints: Hints) -> Solution:
         """The last step. It raises TooFewRowsError if the rows cannot make ``job.k`` clusters."""
-
-    def covers(self, metric: Metric) -> bool:
-        """Whether the fit is by radius, in place of ``new_stream`` and ``solve``."""
-        return False
-
-    def solve_chosen(self, job: Job, sample: GraphSample) -> Solution:
-        """The last step, where ``job.k`` has just been chosen on this sample."""
-        return self.solve(job)
-
-    def solve_like(self, job: Job, shape: str | None, labels: OldLabels | None) -> Solution:
-        """The last step, in an earlier solution's shape and from its labels, if it takes those."""
-        return self.solve(job)
 
     @property
     def sets_lone_rows_aside(self) -> bool:

@@ -13,6 +13,7 @@ from medoidal._base.types import Matrix, Vector
 from medoidal._kernels import pairwise
 from medoidal._kernels.memberships import fuzzify
 from medoidal.distances import Metric
+from medoidal.methods.base import Hints
 from medoidal.methods.fcm import MeansMethod, centres_block
 from medoidal.methods.steps.cmeans_start import squared_terms
 from medoidal.model.diagnostics import Diagnostics
@@ -62,7 +63,7 @@ class EntropyFCMMethod(MeansMethod):
         k = self.most_clusters
         return summary_stream(metric, k, seed, max(SAMPLE_ROWS, ROWS_A_SEED * k))
 
-    def solve(self, job: Job) -> Solution:
+    def solve(self, job: Job, hints: Hints) -> Solution:
         metric, terms, least = job.metric, squared_terms(job.metric), self.most_clusters
         points, weights = _distinct_rows(job)
         if len(points) < least:

@@ -11,6 +11,7 @@ from medoidal._kernels.fuzzy_sums import Sums, add_up
 from medoidal._kernels.pairwise import Terms
 from medoidal.distances import Metric, fit_metric
 from medoidal.distances.columns import as_columns
+from medoidal.methods.base import Hints
 from medoidal.methods.steps.cmeans_start import first_centres, squared_terms
 from medoidal.methods.steps.fuzzy_exponent import ExponentMethod
 from medoidal.methods.steps.init import check_init, read_init
@@ -85,7 +86,7 @@ class FCMMethod(MeansMethod):
     def new_stream(self, metric: Metric, n_rows: int | None, seed: int) -> Stream:
         return summary_stream(metric, self.most_clusters, seed, None)
 
-    def solve(self, job: Job) -> Solution:
+    def solve(self, job: Job, hints: Hints) -> Solution:
         start, terms = read_init(self.init, job, STARTS), squared_terms(job.metric)
         rows, m = job.with_far_rows(job.sample), self.given_m
         centres = first_centres(job, start, rows, self.given_m)

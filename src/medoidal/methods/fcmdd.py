@@ -11,7 +11,7 @@ from medoidal._base.types import Block, Indices, Matrix, take
 from medoidal._kernels.memberships import fuzzify
 from medoidal.distances import Metric
 from medoidal.distances.matrices import matrix_between, matrix_within, nearest, own_distances
-from medoidal.methods.base import AnyDistanceMethod
+from medoidal.methods.base import AnyDistanceMethod, Hints
 from medoidal.methods.steps.farthest import made_up
 from medoidal.methods.steps.fuzzy_exponent import ExponentMethod
 from medoidal.methods.steps.init import Start, check_init, read_init
@@ -133,5 +133,5 @@ class FCMddMethod(MedoidsMethod):
     def new_stream(self, metric: Metric, n_rows: int | None, seed: int) -> Stream:
         return sample_stream(metric, self.most_clusters, seed, MAX_MATRIX_ROWS)
 
-    def solve(self, job: Job) -> Solution:
+    def solve(self, job: Job, hints: Hints) -> Solution:
         return self.cluster(job, job.sample, read_init(self.init, job, STARTS), "fuzzy c-medoids")

@@ -14,8 +14,8 @@ from medoidal._base.permissions import Readers
 from medoidal.data import Source, as_source
 from medoidal.distances import Metric
 from medoidal.distances.matrices import check_matrix_rows
-from medoidal.methods.base import Method
-from medoidal.methods.radius import cover_rows
+from medoidal.methods.base import Hints, Method
+from medoidal.methods.radius import cover_rows, is_by_radius
 from medoidal.model.fitted import Model, Unsolved
 from medoidal.model.inputs import Input, input_to_fit
 from medoidal.model.outlier_calibration import calibrate, calibration_rows
@@ -94,7 +94,7 @@ def _solved(
         seed = seed_from(method.random_state)
         sketch = begin(method, source, source.n_rows, seed, workers, matrix)
     feed = Feed(source, sketch.metric, workers, weights)
-    if method.covers(sketch.metric):
+    if is_by_radius(method, sketch.metric):
         return cover_rows(method, sketch, feed)
     if not resumed:
         sketch = replace(sketch, stream=sketch.stream.expecting(feed))
@@ -163,5 +163,6 @@ def new_model(
 
 def solve_at_any_k(method: Method, job: Job) -> Solution:
     """At the k that was given, or the best on offer."""
-    ks = method.ks
-    return solve_for_best_k(job, method.solve_chosen, ks) if ks else method.solve(job)
+    if (ks := method.ks) is None:
+        return method.solve(job, Hints())
+    return solve_for_best_k(job, lambda job, graph: method.solve(job, Hints(graph)), ks)

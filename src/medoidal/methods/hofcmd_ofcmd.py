@@ -8,6 +8,7 @@ from medoidal._base.parallel import Workers
 from medoidal._base.types import Block, Indices, Matrix
 from medoidal.distances import Metric
 from medoidal.distances.matrices import check_matrix_rows, matrix_within
+from medoidal.methods.base import Hints
 from medoidal.methods.fcmdd import MedoidsMethod
 from medoidal.methods.steps.farthest import made_up
 from medoidal.methods.steps.fuzzy_chunks import ChunkedMethod, ChunkReducer
@@ -57,7 +58,7 @@ class _ChunkedFCMddMethod(MedoidsMethod, ChunkedMethod):
     def named_start(self, job: Job, name: str, rows: Block, matrix: Matrix) -> Indices:
         return _start_medoids(name, matrix, rows, job.k, job.seed)
 
-    def solve(self, job: Job) -> Solution:
+    def solve(self, job: Job, hints: Hints) -> Solution:
         start = read_init(self.init, job, STARTS)
         return (self._on_chunk_medoids if self.is_published else self._on_sample)(job, start)
 

@@ -3,14 +3,14 @@ several medoids a cluster; ``immfc_published`` is the paper's algorithm itself.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from medoidal._base.checks import check_above, check_choice, check_integer
 from medoidal._base.types import Survey
 from medoidal.distances import Metric
-from medoidal.methods.base import OldLabels
+from medoidal.methods.base import Hints, OldLabels
 from medoidal.methods.radius import CoveringMethod
 from medoidal.methods.steps.compact import by_kernel_kmeans, solve_compact
 from medoidal.methods.steps.learned_weights import check_learnable, solve_weighted, wants_learning
@@ -60,34 +60,32 @@ class IMMFCMethod(CoveringMethod):
             metric, self.most_clusters, seed, self.sample_size, self.chunk_size, linked=True
         )
 
-    def solve(self, job: Job) -> Solution:
-        if wants_learning(self.feature_weights):
-            return solve_weighted(job, partial(self._cluster, solve=by_kernel_kmeans))
-        return self._cluster(job)
+    def solve(self, job: Job, hints: Hints) -> Solution:
+        shape = hints.shape
+        if shape is None or self.shape not in ("auto", shape):
+            return self._afresh(job, self.shape, hints.graph)
+        if hints.labels and (solution := self._from_labels(job, shape, hints.labels)):
+            return solution
+        if shape not in SHAPES:  # which cannot be asked for
+            return self._afresh(job, self.shape)
+        return self._afresh(job, shape).reporting(shape_reason=SHAPE_KEPT)
 
-    def solve_chosen(self, job: Job, sample: GraphSample) -> Solution:
-        learning = wants_learning(self.feature_weights)
-        return self.solve(job) if learning else self._cluster(job, sample=sample)
-
-    def solve_like(self, job: Job, shape: str | None, labels: OldLabels | None) -> Solution:
-        if self.shape not in ("auto", shape):
-            return self.solve(job)
-        if labels and not wants_learning(self.feature_weights):
-            if shape == "compact":
-                seeds = FoundMedoids(medoids_of(job, labels), 0.0, 0)
-                solution = solve_compact(job, seeds, self.softness, starts=1)
-                return solution.reporting(shape=shape, shape_reason=SHAPE_KEPT)
-            if other := solve_shape_from(job, labels, shape, self.softness, SHAPE_KEPT):
-                return other
-        if shape not in SHAPES:
-            return self.solve(job)
-        return replace(self, shape=shape).solve(job).reporting(shape_reason=SHAPE_KEPT)
+    def _afresh(self, job: Job, shape: str, graph: GraphSample | None = None) -> Solution:
+        if wants_learning(self.feature_weights):  # under which the rows have other neighbours
+            return solve_weighted(job, partial(self._cluster, by_kernel_kmeans, shape, None))
+        return self._cluster(solve_compact, shape, graph, job)
 
     def _cluster(
-        self,
-        job: Job,
-        solve: Callable[..., Solution] = solve_compact,
-        sample: GraphSample | None = None,
+        self, solve: Callable[..., Solution], shape: str, graph: GraphSample | None, job: Job
     ) -> Solution:
         compact = solve(job, find_medoids(job), self.softness)
-        return solve_shape(job, compact, self.shape, self.softness, sample)
+        return solve_shape(job, compact, shape, self.softness, graph)
+
+    def _from_labels(self, job: Job, shape: str, labels: OldLabels) -> Solution | None:
+        if wants_learning(self.feature_weights):
+            return None
+        if shape != "compact":
+            return solve_shape_from(job, labels, shape, self.softness, SHAPE_KEPT)
+        seeds = FoundMedoids(medoids_of(job, labels), 0.0, 0)
+        solution = solve_compact(job, seeds, self.softness, starts=1)
+        return solution.reporting(shape=shape, shape_reason=SHAPE_KEPT)

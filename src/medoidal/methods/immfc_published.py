@@ -12,7 +12,7 @@ from medoidal._base.parallel import Workers
 from medoidal._base.types import Block, Indices
 from medoidal.distances import Metric
 from medoidal.distances.matrices import check_matrix_rows, matrix_within
-from medoidal.methods.base import AnyDistanceMethod
+from medoidal.methods.base import AnyDistanceMethod, Hints
 from medoidal.methods.steps.chunk_size import check_chunk_size, chunk_rows
 from medoidal.methods.steps.init import check_init, read_init, seeded_memberships
 from medoidal.methods.steps.medoid_search import make_distinct
@@ -104,7 +104,7 @@ class PublishedIMMFCMethod(AnyDistanceMethod):
     def _check_medoids(self, medoids: int) -> None:
         check_matrix_rows("IMMFC.as_published", medoids, "medoids from all chunks")
 
-    def solve(self, job: Job) -> Solution:
+    def solve(self, job: Job, hints: Hints) -> Solution:
         metric, summary = job.metric, job.summary
         # M and Q are sets, and one row can be a medoid of several clusters.
         _, first, positions = np.unique(summary.row_ids, return_index=True, return_inverse=True)

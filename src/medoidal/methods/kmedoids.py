@@ -5,7 +5,7 @@ from typing import Any
 
 from medoidal._base.checks import check_integer
 from medoidal.distances import Metric
-from medoidal.methods.base import OldLabels
+from medoidal.methods.base import Hints
 from medoidal.methods.radius import CoveringMethod
 from medoidal.methods.steps.init import Start, check_init, read_init
 from medoidal.methods.steps.medoid_search import find_medoids, is_exact, medoids_of
@@ -38,16 +38,12 @@ class KMedoidsMethod(CoveringMethod):
         k = self.most_clusters
         return summary_stream(metric, k, seed, self.sample_size or hard_sample_rows(metric, k))
 
-    def solve(self, job: Job) -> Solution:
-        return self._search(job, read_init(self.init, job))
-
-    def solve_like(self, job: Job, shape: str | None, labels: OldLabels | None) -> Solution:
-        if labels is None or not isinstance(self.init, str):
-            return self.solve(job)
-        rows = medoids_of(job, labels)
-        return self._search(job, Start(points=rows.points, rows=rows))
-
-    def _search(self, job: Job, start: Start) -> Solution:
+    def solve(self, job: Job, hints: Hints) -> Solution:
+        if hints.labels and isinstance(self.init, str):
+            rows = medoids_of(job, hints.labels)
+            start = Start(points=rows.points, rows=rows)
+        else:
+            start = read_init(self.init, job)
         found = find_medoids(job, start, self.max_iter, polish=True)
         algorithm = "FasterPAM" if is_exact(job) else "FasterPAM on a summary, refined on a sample"
         diagnostics = Diagnostics(algorithm, found.loss * job.metric.unit, found.n_iter)

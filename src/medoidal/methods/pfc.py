@@ -9,7 +9,7 @@ from medoidal._base.checks import check_above, check_integer, is_auto
 from medoidal._base.limits import MAX_MATRIX_ROWS
 from medoidal.distances import Metric
 from medoidal.distances.matrices import matrix_within
-from medoidal.methods.base import AnyDistanceMethod
+from medoidal.methods.base import AnyDistanceMethod, Hints
 from medoidal.methods.steps.init import check_init, read_init, seeded_memberships
 from medoidal.methods.steps.medoid_search import find_medoids
 from medoidal.methods.steps.named_starts import STARTS
@@ -47,7 +47,7 @@ class PFCMethod(AnyDistanceMethod):
     def new_stream(self, metric: Metric, n_rows: int | None, seed: int) -> Stream:
         return sample_stream(metric, self.most_clusters, seed, MAX_MATRIX_ROWS)
 
-    def solve(self, job: Job) -> Solution:
+    def solve(self, job: Job, hints: Hints) -> Solution:
         metric, rows = job.metric, job.sample
         start, seeds = read_init(self.init, job, STARTS), find_medoids(job)
         matrix = seeds.matrix

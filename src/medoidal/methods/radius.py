@@ -59,7 +59,7 @@ class CoveringMethod(AnyDistanceMethod):
         if not is_auto(self.n_clusters):
             given = Option("n_clusters")
             raise InputError(Option("radius"), " stands in place of ", given, ". Give one of them.")
-        for name in self._unused():
+        for name in _unused(self):
             raise InputError(Option(name), " does not apply with ", Option("radius"), ".")
 
     def fit_metric(self, survey: Survey, feature_weights: Any = None) -> Metric:
@@ -78,14 +78,19 @@ class CoveringMethod(AnyDistanceMethod):
             avoid=() if self.radius is None else ("lsa",),  # whose axes depend on the rows' order
         )
 
-    def covers(self, metric: Metric) -> bool:
-        unasked = metric.usual_radius and is_auto(self.n_clusters) and not self._unused()
-        return self.radius is not None or bool(unasked)
 
-    def _unused(self) -> list[str]:
-        given = {name: str(value) for name, value in self.parameters.items()}
-        learns = ["feature_weights"] * (given.get("feature_weights") == "learn")
-        return [name for name in UNUSED if given.get(name, UNUSED[name]) != UNUSED[name]] + learns
+def is_by_radius(method: Method, metric: Metric) -> bool:
+    """Whether the fit is a cover, in place of the method's ``new_stream`` and ``solve``."""
+    if not isinstance(method, CoveringMethod):
+        return False
+    unasked = metric.usual_radius and is_auto(method.n_clusters) and not _unused(method)
+    return method.radius is not None or bool(unasked)
+
+
+def _unused(method: Method) -> list[str]:
+    given = {name: str(value) for name, value in method.parameters.items()}
+    learns = ["feature_weights"] * (given.get("feature_weights") == "learn")
+    return [name for name in UNUSED if given.get(name, UNUSED[name]) != UNUSED[name]] + learns
 
 
 def cover_rows(
@@ -93,7 +98,7 @@ def cover_rows(
 ) -> tuple[Sketch, Solution]:
     """Absorb the feed's rows, and cover them. The previous medoids keep their numbers."""
     metric, workers, wanted = sketch.metric, feed.workers, method.fixed["radius"]
-    if not method.covers(metric):
+    if not is_by_radius(method, metric):
         raise InputError(
             "This model was fitted by radius, so it cannot take ", Option("n_clusters"), "."
         )

@@ -8,6 +8,7 @@ from medoidal._base.parallel import Workers
 from medoidal._base.types import Block
 from medoidal._kernels.fuzzy_sums import add_up
 from medoidal.distances import Metric
+from medoidal.methods.base import Hints
 from medoidal.methods.fcm import MeansMethod, centres_block
 from medoidal.methods.steps.cmeans_start import first_centres, squared_terms
 from medoidal.methods.steps.farthest import made_up
@@ -50,7 +51,7 @@ class _ChunkedFCMMethod(ChunkedMethod, MeansMethod):
     def new_stream(self, metric: Metric, n_rows: int | None, seed: int) -> Stream:
         return self.chunked_stream(MeansOfChunk, self.chunk_span(CHUNK_ROWS, n_rows), metric, seed)
 
-    def solve(self, job: Job) -> Solution:
+    def solve(self, job: Job, hints: Hints) -> Solution:
         start = read_init(self.init, job, STARTS)
         return (self._on_chunk_centres if self.is_published else self._on_sample)(job, start)
 

@@ -14,7 +14,7 @@ from medoidal._base.types import Block, Vector
 from medoidal.data import Source
 from medoidal.methods.base import Method
 from medoidal.methods.fitting import begin, check_size, last_step, new_model
-from medoidal.methods.radius import cover_rows
+from medoidal.methods.radius import cover_rows, is_by_radius
 from medoidal.methods.updates.filled_columns import schema_to_absorb, with_filled_columns
 from medoidal.methods.updates.going_on import solve_again
 from medoidal.methods.updates.new_groups import find_groups
@@ -66,7 +66,7 @@ def update(
     with one_blas_thread():
         if known is None:
             state = Unsolved(_first_sketch(method, source, workers))
-            by_radius = method.covers(state.metric)
+            by_radius = is_by_radius(method, state.metric)
         else:
             known = with_any_length(known, source.schema)
             known = with_filled_columns(method, known, source, workers)
@@ -144,7 +144,7 @@ def _first_sketch(method: Method, source: Source, workers: Workers) -> Sketch:
     if _waits(method, source):
         first = hold(source, None, min(source.n_rows, _first_rows(source)))
         sketch = begin(method, HeldSource(source.schema, first), None, seed, workers)
-        if not method.covers(sketch.metric):  # which must not depend on the rows' order
+        if not is_by_radius(method, sketch.metric):  # which must not depend on the rows' order
             return sketch
     return begin(method, source, None, seed, workers)
 

@@ -14,7 +14,7 @@ from medoidal._base.checks import (
 from medoidal._base.errors import TooFewRowsError
 from medoidal._base.types import Block, Matrix, Survey, Vector
 from medoidal.distances import ColumnMetric, Metric
-from medoidal.methods.base import Method
+from medoidal.methods.base import Hints, Method
 from medoidal.methods.steps.init import Start, check_init, read_init
 from medoidal.methods.steps.kmeans_rows import KMeansRows, rows_of
 from medoidal.methods.steps.views import Views, read_views
@@ -111,7 +111,7 @@ class _WeightedKMeansMethod(Method):
         rng = np.random.default_rng(job.seed)
         return restarts(rows.search, weighting, job.k, n, self.max_iter, rng, rows.parallel, seeds)
 
-    def solve(self, job: Job) -> Solution:
+    def solve(self, job: Job, hints: Hints) -> Solution:
         rows, views = KMeansRows(job), read_views(self.views, job.schema)
         cells = rows.metric.cells
         views = views._replace(of_columns=views.of_columns[cells.features])

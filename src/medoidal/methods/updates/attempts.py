@@ -5,7 +5,7 @@ Data with no clear clusters can be divided well in several ways, and the seed pi
 
 from copy import copy
 
-from medoidal.methods.base import Method, OldLabels
+from medoidal.methods.base import Hints, Method, OldLabels
 from medoidal.model.solution import Solution
 from medoidal.streaming.job import Job
 
@@ -19,4 +19,5 @@ def solve_otherwise(
     """Under another seed and, at the first attempt, from the old clusters."""
     job = copy(job)
     job.seed += SEED_STEP * attempt
-    return method.solve_like(job, old.diagnostics.shape, labels if attempt == 1 else None)
+    start = labels if attempt == 1 else None
+    return method.solve(job, Hints(shape=old.diagnostics.shape, labels=start))

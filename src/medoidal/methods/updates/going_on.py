@@ -4,13 +4,13 @@ from collections.abc import Callable
 from functools import partial
 
 from medoidal._base.types import Block, Indices
-from medoidal.methods.base import Method
+from medoidal.methods.base import Hints, Method
+from medoidal.methods.fitting import solve_at_any_k
 from medoidal.methods.updates.attempts import ATTEMPTS, solve_otherwise
 from medoidal.methods.updates.growing import extended, set_aside, with_loss
 from medoidal.methods.updates.numbering import keep_numbers
 from medoidal.model.fitted import Unsolved
 from medoidal.model.solution import Solution
-from medoidal.selection.auto_k import solve_for_best_k
 from medoidal.streaming.job import Job
 
 STAYING = 0.9  # the share of its rows that a cluster keeps if it has only drifted
@@ -19,10 +19,9 @@ NEW_GROUP = 0.95  # the share of new rows in a cluster that the old ones must no
 
 def solve_again(state: Unsolved, job: Job, method: Method) -> Solution:
     """The method's last step, going on from the previous solution if there is one."""
-    previous, solve, ks = state.previous, method.solve, method.ks
-    if previous is None:
-        return solve(job) if ks is None else solve_for_best_k(job, method.solve_chosen, ks)
-    first = _going_on(state, previous, job, method, solve)
+    if (previous := state.previous) is None:
+        return solve_at_any_k(method, job)
+    first = _going_on(state, previous, job, method, partial(method.solve, hints=Hints()))
     arrived = any(change["new"] > NEW_GROUP for change in first.diagnostics.changes or ())
     if first.k != previous.k or _same_groups(first) or arrived:
         return first
@@ -46,7 +45,7 @@ def _going_on(
     if ks is None:
         solution = solve(rest)
     elif choice is None:
-        solution = solve_for_best_k(rest, method.solve_chosen, ks)
+        solution = solve_at_any_k(method, rest)
     else:
         job.k = rest.k = choice.n_clusters
         solution = solve(rest).reporting(k_choice=choice)
