@@ -41,9 +41,29 @@ class Metric(ABC):
         return False
 
     @property
+    def spherical(self) -> bool:
+        """Whether points are dense directions, all of one length."""
+        return False
+
+    @property
     def sparse_form(self) -> Literal["cosine", "euclidean"] | None:
         """The distance between points, if they are sparse rows of length 1."""
         return None
+
+    @property
+    def by_columns(self) -> bool:
+        """Whether it adds up the differences in each of the data's own columns."""
+        return False
+
+    @property
+    def by_words(self) -> bool:
+        """Whether it compares texts by their words, so that keywords can explain a cluster."""
+        return False
+
+    @property
+    def warps(self) -> bool:
+        """Whether a row is a series whose steps may shift, so that they are not columns."""
+        return False
 
     @property
     def has_categories(self) -> bool:
@@ -62,6 +82,16 @@ class Metric(ABC):
     @property
     def holds_documents(self) -> bool:
         """Whether rows are long texts, which a sample shares with its source and never copies."""
+        return False
+
+    @property
+    def matches_variants(self) -> bool:
+        """Whether near rows are ways to write one thing, such as a name or an event."""
+        return False
+
+    @property
+    def has_templates(self) -> bool:
+        """Whether a cluster is told by the text that its rows share, and not by its traits."""
         return False
 
     @property

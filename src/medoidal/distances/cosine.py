@@ -23,6 +23,10 @@ class CosineMetric(ColumnMetric):
     A row of zeros, or under correlation a constant one, has no direction and counts as empty.
     """
 
+    @property
+    def spherical(self) -> bool:
+        return True
+
     def encode(self, objects: Objects, start: int = 0) -> Points:
         values = as_floats(self.cells.read(objects, start))
         points = np.empty(values.shape, np.float32)

@@ -71,6 +71,10 @@ class UnitVectorMetric(DenseMetric):
     def euclidean(self) -> bool:
         return True
 
+    @property
+    def spherical(self) -> bool:
+        return True
+
     def as_points(self, means: Matrix) -> Points:
         return directions(means)
 

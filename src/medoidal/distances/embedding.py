@@ -74,6 +74,10 @@ class EmbeddingMetric(UnitVectorMetric):
         return state | {"_token": self._token, "_is_copy": True}
 
     @property
+    def by_words(self) -> bool:
+        return True
+
+    @property
     def width(self) -> int:
         return self.dimensions
 

@@ -80,6 +80,14 @@ class LogMetric(UnitRowsMetric):
         return LINE_BYTES
 
     @property
+    def matches_variants(self) -> bool:
+        return True
+
+    @property
+    def has_templates(self) -> bool:
+        return True
+
+    @property
     def usual_radius(self) -> float:
         return EVENT_RADIUS
 

@@ -64,6 +64,10 @@ class LsaMetric(UnitVectorMetric):
         require(usable and len(self.rarities) and (self.keys >= 0).all(), "its words are not valid")
 
     @property
+    def by_words(self) -> bool:
+        return True
+
+    @property
     def width(self) -> int:
         return int(self.axes.shape[1] + SKETCH_BITS)
 

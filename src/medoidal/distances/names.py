@@ -33,6 +33,10 @@ class NameMetric(UnitRowsMetric):
         require(0 <= self.holders.min() <= self.holders.max() <= self.n_names, "it is miscounted")
 
     @property
+    def matches_variants(self) -> bool:
+        return True
+
+    @property
     def row_bytes(self) -> int:
         return NAME_BYTES
 

@@ -57,6 +57,10 @@ class NgramMetric(Metric):
         require(self.n >= 1 and self.token in UNITS, "its n-grams are not valid")
 
     @property
+    def by_words(self) -> bool:
+        return (self.token, self.n) == ("word", 1)
+
+    @property
     def holds_documents(self) -> bool:
         return True
 

@@ -49,6 +49,10 @@ class DtwMetric(Metric):
         return True
 
     @property
+    def warps(self) -> bool:
+        return True
+
+    @property
     def unit(self) -> float:
         return self.steps.unit
 

@@ -18,7 +18,7 @@ from medoidal.data.export import plain
 from medoidal.distances.matrices import matrix_within
 from medoidal.explain.column_traits import column_traits
 from medoidal.explain.embeddings import embedding_traits
-from medoidal.explain.keywords import has_keywords, keywords
+from medoidal.explain.keywords import keywords
 from medoidal.explain.names import suggest
 from medoidal.explain.profile import Profile
 from medoidal.explain.tables import Cell, Tabular, html_table
@@ -234,7 +234,7 @@ def cluster_names(model: Model, traits: Sequence[Sequence[Trait]] | None = None)
     solution, k = model.solution, model.k
     known = replace(solution.names, given=()).shown(k)
     if not all(known):
-        if _medoids_say_all(model) or model.metric.name == "log":
+        if _medoids_say_all(model) or model.metric.has_templates:
             known, traits = titles(model, known), [()] * k
         traits = [()] * k if k > MOST_SUGGESTED else traits
         if traits is None and model.sketch and model.metric.has_objects:
@@ -247,7 +247,7 @@ def cluster_names(model: Model, traits: Sequence[Sequence[Trait]] | None = None)
 
 def _medoids_say_all(model: Model) -> bool:
     """Whether clusters are copies of one name or event, or too many to compare with each other."""
-    many = model.k > MOST_COMPARED or model.metric.name in ("log", "name")
+    many = model.k > MOST_COMPARED or model.metric.matches_variants
     return model.by_radius and many and model.metric.can_measure
 
 
@@ -279,7 +279,7 @@ def _sample_and_traits(
     sample = model.sample(_rows_for(model, SAMPLE_ROWS, COSTLY_SAMPLE_ROWS))._replace(
         described=only
     )
-    if model.schema.kind == "text" and has_keywords(model.metric):
+    if model.schema.kind == "text" and model.metric.by_words:
         return sample, keywords(sample.rows.objects, Contrast(sample, model.k))
     if model.k == 1 or not has_columns(model.schema, model.metric):
         return sample, find_traits(sample, model.k, model.schema, model.metric)
@@ -304,7 +304,7 @@ def _from_sample(
         sizes, exact = _sizes_from_sample(model, sample)
     structure = _structure(solution, sample, few, model.workers)
     leaders, clusters = take(solution.prototypes.points, solution.leaders), []
-    wordy = has_keywords(metric) or model.schema.kind != "text"
+    wordy = metric.by_words or model.schema.kind != "text"
     for at, own in enumerate(members):
         cluster = Cluster(at, int(sizes[at]), float(sizes[at] / (sizes.sum() or 1)), [])
         wanted = only is None or at in only

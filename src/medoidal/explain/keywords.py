@@ -13,7 +13,6 @@ from scipy import sparse
 
 from medoidal._base.format_constants import STEM_LETTERS
 from medoidal._base.types import Indices
-from medoidal.distances import Metric, NgramMetric
 from medoidal.distances.words import words_of
 from medoidal.explain.traits import Contrast, Trait
 
@@ -21,12 +20,6 @@ MOST_KEYWORDS = 10
 HEAD = 10_000  # characters of each text
 LEAST_LIFT = 2.0  # how many times likelier a keyword is in its cluster than outside
 _NUMBER = re.compile(r"\d+")
-
-
-def has_keywords(metric: Metric) -> bool:
-    """Whether a metric of texts takes them as words."""
-    by_words = isinstance(metric, NgramMetric) and (metric.token, metric.n) == ("word", 1)
-    return by_words or metric.name in ("lsa", "embedding")
 
 
 def keywords(texts: Sequence[str | None], contrast: Contrast) -> list[list[Trait]]:

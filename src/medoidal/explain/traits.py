@@ -81,7 +81,7 @@ def find_traits(
     """For each cluster of rows that have no columns, its strongest traits."""
     contrast = Contrast(sample, k)
     found: list[dict[str, Trait]] = [{} for _ in range(k)]
-    traits = _traits(contrast, sample, schema, metric) if k > 1 and metric.name != "log" else ()
+    traits = _traits(contrast, sample, schema, metric) if k > 1 and not metric.has_templates else ()
     for cluster, trait in sorted(traits, key=lambda pair: -pair[1].strength):
         found[cluster].setdefault(trait.name, trait)
     return [list(own.values())[:MOST_TRAITS] for own in found]

@@ -10,7 +10,6 @@ from medoidal._base.types import Mask, Matrix, Objects, Schema, Vector, count, t
 from medoidal.distances import ColumnMetric, Metric
 from medoidal.distances.cells import Cells
 from medoidal.distances.columns.metric import cells_of
-from medoidal.distances.registry import SERIES_METRICS
 from medoidal.streaming.survey import spread_rows
 
 ROWS, CELLS, FEWEST_ROWS = 2_048, 1 << 18, 128  # to judge by; a share is then within about 1%
@@ -55,7 +54,7 @@ class Baseline:
 
 
 def has_columns(schema: Schema, metric: Metric) -> bool:
-    tabular = schema.kind in ("numbers", "table") and metric.name not in SERIES_METRICS
+    tabular = schema.kind in ("numbers", "table") and not metric.warps
     return tabular and metric.has_objects
 
 

@@ -11,8 +11,7 @@ import numpy as np
 from medoidal._base.types import Indices, Matrix, Objects, Points, Vector
 from medoidal._kernels import pairwise
 from medoidal.distances.base import Metric
-from medoidal.distances.cosine import CosineMetric
-from medoidal.distances.dense import UnitVectorMetric, directions
+from medoidal.distances.dense import directions
 
 AXES = 3 * pairwise.LANES - 1  # with the origin, they fill whole panels of the distance kernel
 SPARE_AXES = 16  # carried along, so that the last wanted ones converge too
@@ -73,7 +72,7 @@ def find_projection(metric: Metric, points: Points, rng: np.random.Generator) ->
     points, some = points[:FITTED_ROWS], points[:: len(points) // MIDDLE_ROWS]
     middles = np.count_nonzero(~np.isnan(some), axis=0) // 2  # missing values sort last
     origin = np.nan_to_num(np.sort(some, axis=0)[middles, np.arange(len(middles))])
-    if spherical := isinstance(metric, CosineMetric | UnitVectorMetric):  # where none is wild
+    if metric.spherical:  # where none is wild
         origin = _filled(points, origin).mean(axis=0)
     rows = _filled(points, origin) - origin
     radii = pairwise.between(
@@ -90,7 +89,7 @@ def find_projection(metric: Metric, points: Points, rng: np.random.Generator) ->
     scores = rows @ basis
     axes = (basis @ np.linalg.eigh(scores.T @ scores).eigenvectors[:, -AXES:]).T
     landmarks = np.vstack([origin, origin + radius * axes])
-    kind = SphericalProjection if spherical else Projection
+    kind = SphericalProjection if metric.spherical else Projection
     return kind("euclidean", np.ascontiguousarray(landmarks, np.float32), radius)
 
 

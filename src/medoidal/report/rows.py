@@ -16,8 +16,6 @@ from medoidal._base.text import clipped
 from medoidal._base.types import Matrix, Schema
 from medoidal.data import arrow
 from medoidal.distances import Metric
-from medoidal.distances.registry import SERIES_METRICS
-from medoidal.distances.series import DtwMetric
 
 MOST_COLUMNS = 16
 MOST_NAMED_NUMBERS = 40  # a row of more columns, all numbers, reads better as a curve
@@ -46,7 +44,7 @@ class Style:
     low: float = 0.0
     high: float = 1.0
     steps: int = 1
-    warping: DtwMetric | None = None  # whose series are drawn as it compares them
+    warping: Metric | None = None  # whose series are drawn as it compares them
 
     @classmethod
     def of(cls, schema: Schema, metric: Metric, exemplars: list[dict[str, Any]]) -> "Style":
@@ -55,10 +53,10 @@ class Style:
         if has_text or not metric.has_objects or schema.kind in ("text", "objects", "sparse"):
             return cls("text")
         most = MOST_NAMED_NUMBERS if schema.columns else MOST_COLUMNS
-        warped = metric.name in SERIES_METRICS or schema.kind == "series"
+        warped = metric.warps or schema.kind == "series"
         if schema.kind == "table" or (schema.width <= most and not warped):
             return cls("cells")
-        warping = metric if isinstance(metric, DtwMetric) else None
+        warping = metric if metric.warps else None
         rows = [_numbers(exemplar["values"], warping) for exemplar in exemplars]
         values = np.concatenate([row.ravel() for row in rows])
         known = values[np.isfinite(values)]
@@ -104,7 +102,7 @@ class Style:
         return lines
 
 
-def _numbers(values: Any, warping: DtwMetric | None = None) -> Matrix:
+def _numbers(values: Any, warping: Metric | None = None) -> Matrix:
     """Steps by channels."""
     listed = list(values.values()) if isinstance(values, dict) else values
     steps = np.array(listed, np.float64).reshape(len(listed), -1)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from medoidal._base.types import Block, Indices, Mask, take
-from medoidal.distances.registry import SERIES_METRICS
 from medoidal.model.solution import Solution
 from medoidal.selection import constants
 from medoidal.selection.graph_sample import GraphSample, graph_sample
@@ -101,7 +100,7 @@ def _better_shape(
     margin = constants.MARGIN / (2 if hierarchy.is_natural(job.k) else 1)
     layered = sample.step > hierarchy.unit  # by whole numbers, whose layers a cut would follow
     least = 2 * constants.LEAST_EVIDENCE if hierarchy.has_clusters and not layered else np.inf
-    if job.metric.name in SERIES_METRICS:  # nothing makes clusters round under warping
+    if job.metric.warps:  # nothing makes clusters round under warping
         margin, least = 0.0, -np.inf
     elif sample.diffusion and regions.algorithm == DIFFUSION:
         if sample.diffusion.blurs(labels, cut.labels):

@@ -82,6 +82,10 @@ class ColumnMetric(DenseMetric):
         return self.squared and not self.has_categories
 
     @property
+    def by_columns(self) -> bool:
+        return True
+
+    @property
     def has_categories(self) -> bool:
         return self.terms.capped
 

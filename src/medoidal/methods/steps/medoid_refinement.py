@@ -11,7 +11,7 @@ import numpy as np
 from medoidal._base.types import Block, Indices, Points, Vector, members_of, take
 from medoidal._kernels.cluster_means import weighted_means
 from medoidal.distances import Metric
-from medoidal.distances.dense import DenseMetric
+from medoidal.distances.dense import DenseMetric, as_dense
 from medoidal.distances.matrices import nearest
 from medoidal.methods.steps.swaps import swap_from
 from medoidal.streaming.budget import RIVALS, Budget, has_short_strings
@@ -32,8 +32,8 @@ def refine(
     budget = Budget.of(metric, k, job.stream.n_rows)
     served = thin(sample, budget.final_served, job.seed + 1)  # with all that were served before
     middles = medoids.points
-    if isinstance(metric, DenseMetric):
-        middles = _medians(job, metric, served, middles)
+    if metric.dense:
+        middles = _medians(job, as_dense(metric), served, middles)
 
     owners, distances = nearest(metric, sample.points, middles, job.workers)
     most = max(budget.rivals, budget.finalists // k)

@@ -10,7 +10,7 @@ from medoidal._base.types import Block, Schema, count, join
 from medoidal.data import Source, as_source, as_table
 from medoidal.data.infer.matching import UNFILLED
 from medoidal.data.infer.roles import NO_VALUES
-from medoidal.distances import ColumnMetric, Metric
+from medoidal.distances import Metric
 from medoidal.methods.base import Method
 from medoidal.model.fitted import Model, Unsolved
 from medoidal.model.rules.power import PowerRule
@@ -24,7 +24,7 @@ ROWS = 8_192  # of the old rows, and of the new ones, on which the metric is fix
 
 def _unfilled(known: Model | Unsolved) -> list[str]:
     # A radius means what it did only under the same distance.
-    if not isinstance(known.metric, ColumnMetric) or (isinstance(known, Model) and known.by_radius):
+    if not known.metric.by_columns or (isinstance(known, Model) and known.by_radius):
         return []
     left_out = [name for name, why in known.schema.left_out.items() if why == NO_VALUES]
     return [*left_out, *known.metric.settings().get("empty", ())]
