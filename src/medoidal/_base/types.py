@@ -139,6 +139,14 @@ class Block:
         links = None if self.must_links is None else self.must_links[rows]
         return Block(objects, points, self.weights[rows], self.row_ids[rows], ids, links, keys)
 
+    def without(self, others: "Block") -> "Block":
+        """The rows whose numbers the others lack."""
+        return self.take(np.flatnonzero(~np.isin(self.row_ids, others.row_ids)))
+
+    def distinct(self) -> "Block":
+        """The first row with each number, in row order."""
+        return self.take(np.unique(self.row_ids, return_index=True)[1])
+
     @staticmethod
     def join(blocks: Sequence["Block"]) -> "Block":
         if len(blocks) == 1:

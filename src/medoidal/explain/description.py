@@ -346,8 +346,7 @@ def _sizes_from_sample(model: Model, sample: LabelledSample) -> tuple[Vector, bo
     solution, sketch = model.solution, model.kept_rows()
     sampler = sketch.stream.sampler
     if sampler.keeps_all:
-        points = solution.points_of(sketch.job(model.k, model.workers).sample, sketch.metric)
-        labels = solution.rule.assign(solution.metric, points)[0]
+        labels = solution.assign(sketch.job(model.k, model.workers).sample, sketch.metric)[0]
         return np.bincount(labels, minlength=model.k), sampler.rows == model.n_rows
     masses = np.bincount(sample.labels, sample.rows.weights, model.k)
     sizes, remainders = np.divmod(masses * (sampler.rows / masses.sum()), 1)

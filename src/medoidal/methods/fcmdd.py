@@ -32,8 +32,7 @@ JUDGED_PAIRS = MOST_PAIRS // 4  # of a row and a medoid, since memberships take 
 def _including(rows: Block, others: Block) -> tuple[Block, Indices]:
     """Rows in order, with any of the others that they lack as weightless candidates, and the
     positions of the others."""
-    joined = Block.join([rows, replace(others, weights=np.zeros(len(others)))])
-    ordered = joined.take(np.unique(joined.row_ids, return_index=True)[1])
+    ordered = Block.join([rows, replace(others, weights=np.zeros(len(others)))]).distinct()
     return ordered, np.searchsorted(ordered.row_ids, others.row_ids)
 
 

@@ -114,9 +114,7 @@ class PublishedIMMFCMethod(AnyDistanceMethod):
         matrix = matrix_within(metric, rows.points, job.workers)
         if len(farthest_first(matrix, rows.weights, job.k)) < job.k:
             # Clusters shared their medoids in every chunk. Other rows let them start apart.
-            spare = make_distinct(job, rows)
-            spare = spare.take(np.flatnonzero(~np.isin(spare.row_ids, rows.row_ids)))
-            rows = Block.join([rows, spare])
+            rows = Block.join([rows, make_distinct(job, rows).without(rows)])
             matrix = matrix_within(metric, rows.points, job.workers)
         start = read_init(self.init, job).first_memberships(job, rows, matrix)
         tu = self.tu / metric.unit

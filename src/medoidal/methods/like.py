@@ -118,7 +118,7 @@ def _closest(model: Model, old: Model, method: Method, rows: Input) -> Model:
     before = old_labels(sample)
 
     def agreement(solution: Solution) -> float:
-        after = solution.rule.assign(solution.metric, solution.points_of(sample, sketch.metric))[0]
+        after = solution.assign(sample, sketch.metric)[0]
         shares = np.zeros((old.k, old.k))
         np.add.at(shares, (before, after), sample.weights * (before >= 0) / sample.weights.sum())
         return float(shares[scipy.optimize.linear_sum_assignment(shares, maximize=True)].sum())

@@ -77,8 +77,7 @@ def known_rows(solution: Solution, sketch: Sketch, size: int, workers: Workers) 
     blocks = [replace(drawn, points=solution.points_of(drawn, sketch.metric))]
     if not (drawn is sample and sketch.stream.sampler.keeps_all):
         blocks += [labelled.rows for labelled in _beyond_sample(solution, sketch, workers)]
-    rows = Block.join(blocks)
-    return rows.take(np.unique(rows.row_ids, return_index=True)[1])
+    return Block.join(blocks).distinct()
 
 
 def _labelled(solution: Solution, block: Block, encoded_by: Metric) -> LabelledSample:
@@ -89,7 +88,7 @@ def _labelled(solution: Solution, block: Block, encoded_by: Metric) -> LabelledS
 def _beyond_sample(solution: Solution, sketch: Sketch, workers: Workers) -> list[LabelledSample]:
     """The other real rows that a model holds. A small far cluster may have no others."""
     stream = sketch.stream
-    lightest = np.full(len(solution.owners), stream.sampler.weight / stream.sampler.rows)
+    lightest = np.full(len(solution.owners), stream.sampler.mean_weight)
     medoids = replace(solution.prototypes, weights=lightest * solution.prototypes.weights)
     blocks = [(block, solution.metric) for block in (medoids, *solution.grown)]
     if stream.strategy is not None and not stream.sampler.keeps_all:

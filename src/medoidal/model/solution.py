@@ -68,6 +68,10 @@ class Solution:
     def points_of(self, block: Block, encoded_by: Metric) -> Points:
         return block.points if encoded_by is self.metric else self.metric.encode(block.objects)
 
+    def assign(self, block: Block, encoded_by: Metric) -> tuple[Indices, Vector]:
+        """Each row's cluster, and its distance."""
+        return self.rule.assign(self.metric, self.points_of(block, encoded_by))
+
     def renumbered(self, order: Indices) -> "Solution":
         """The same model, in which cluster ``c`` is what was cluster ``order[c]``."""
         owners = np.argsort(order)[self.owners]

@@ -38,6 +38,10 @@ class Sampler:
     def keeps_all(self) -> bool:
         return self.rows <= self.size
 
+    @property
+    def mean_weight(self) -> float:
+        return self.weight / self.rows
+
     def including(self, rows: int, weight: float) -> "Sampler":
         return replace(self, rows=self.rows + rows, weight=self.weight + weight)
 

@@ -61,9 +61,7 @@ class KMeansRows:
     @cached_property
     def priors(self) -> Priors:
         sampler, units = self.job.stream.sampler, 1 / self.metric.factors
-        return Priors(
-            self.problem(0), self.typical.rows.points, units, sampler.weight / sampler.rows
-        )
+        return Priors(self.problem(0), self.typical.rows.points, units, sampler.mean_weight)
 
     @cached_property
     def search(self) -> Problem:

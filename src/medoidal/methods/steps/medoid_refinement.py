@@ -42,7 +42,7 @@ def refine(
         found.append(_closest(summary, *metric.nearest(summary.points, middles), most))
     if polish and _worth_a_pass(job, middles is not medoids.points, k, owners, distances):
         found.append(_search_all_rows(job, middles, owners, distances, most))
-    rivals = _distinct(Block.join(found))
+    rivals = Block.join(found).distinct()
     rival_owners, rival_distances = metric.nearest(rivals.points, middles)
 
     finalists = _closest(rivals, rival_owners, rival_distances, budget.finalists // k)
@@ -105,10 +105,6 @@ def ranks_in_clusters(owners: Indices, distances: Vector) -> tuple[Indices, Indi
 def _closest(block: Block, owners: Indices, distances: Vector, most: int) -> Block:
     order, ranks = ranks_in_clusters(owners, distances)
     return block.take(order[ranks < most])
-
-
-def _distinct(block: Block) -> Block:
-    return block.take(np.unique(block.row_ids, return_index=True)[1])
 
 
 def _worth_a_pass(job: Job, invented: bool, k: int, owners: Indices, distances: Vector) -> bool:

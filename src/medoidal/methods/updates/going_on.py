@@ -27,7 +27,7 @@ def solve_again(state: Unsolved, job: Job, method: Method) -> Solution:
         return first
 
     def old_labels(rows: Block) -> Indices:
-        return previous.rule.assign(previous.metric, previous.points_of(rows, job.metric))[0]
+        return previous.assign(rows, job.metric)[0]
 
     ways = (partial(solve_otherwise, method, previous, old_labels, at) for at in range(1, ATTEMPTS))
     others = (_going_on(state, previous, job, method, way) for way in ways)

@@ -52,7 +52,7 @@ def with_loss(solution: Solution, job: Job) -> Solution:
     """Where the objective is the sum of distances to medoids, count the grown clusters in."""
     if not isinstance(solution.rule, NearestRule) or not solution.has_medoids:
         return solution
-    distances = solution.rule.assign(solution.metric, solution.points_of(job.sample, job.metric))[1]
+    distances = solution.assign(job.sample, job.metric)[1]
     loss = float(job.sample.weights @ distances) * solution.metric.unit
     return solution.reporting(objective=loss)
 
@@ -73,7 +73,7 @@ def set_aside(job: Job, model: Solution) -> tuple[Job, list[Block]]:
     first = model.k - len(model.grown)
 
     def labels_of(block: Block) -> Indices:
-        return model.rule.assign(model.metric, model.points_of(block, job.metric))[0]
+        return model.assign(block, job.metric)[0]
 
     def others(block: Block, labels: Indices) -> Block:
         rest = np.flatnonzero(labels < first)

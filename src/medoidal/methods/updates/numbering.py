@@ -18,12 +18,9 @@ NEW_ROW_VOTE = 1e-3
 def keep_numbers(solution: Solution, previous: Solution, old_rows: int, job: Job) -> Solution:
     """Number the clusters so that as many old rows as can keep theirs, going by the sample."""
     sample = thin(job.sample, ROWS_A_CLUSTER * max(solution.k, 16), job.seed + 2)
-
-    def labels(model: Solution) -> Indices:
-        return model.rule.assign(model.metric, model.points_of(sample, job.metric))[0]
-
+    before, after = (model.assign(sample, job.metric)[0] for model in (previous, solution))
     size = max(solution.k, previous.k)
-    cells, is_old = labels(previous) * size + labels(solution), sample.row_ids < old_rows
+    cells, is_old = before * size + after, sample.row_ids < old_rows
     old, new = (
         np.bincount(cells, sample.weights * counted, size * size).reshape(size, size)
         for counted in (is_old, ~is_old)
