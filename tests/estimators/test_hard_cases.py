@@ -39,6 +39,15 @@ def test_thirty_far_rows_are_a_cluster(method, places, seed):
     assert accuracy(truth, make(method, 4, random_state=seed).fit(X).labels_) == 1
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wild_row_does_not_hide_an_unsampled_far_group(seed):
+    X, truth = blobs(100_000, seed=seed)
+    X[7::25_000], truth[7::25_000] = np.random.default_rng(seed).normal(1e4, 1, (4, 4)), 3
+    X[50], truth[50] = 1e10, 4
+    model = make("kmedoids", 5, scale=False, random_state=seed).fit(X)
+    assert accuracy(truth, model.labels_) == 1
+
+
 @each(MAIN)
 def test_rare_distinct_rows_among_many_copies_are_found(method):
     X = np.zeros((60_000, 2))

@@ -1,13 +1,13 @@
 """What the last step of a fit is given: all that is known after one pass over the rows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from medoidal._base.parallel import Workers
-from medoidal._base.types import Block, Matrix, Result, Schema, Vector
+from medoidal._base.types import Block, Indices, Matrix, Result, Schema, Vector, take
 from medoidal.distances import Metric
 from medoidal.distances.matrices import matrix_within, nearest
 from medoidal.streaming.feed import Feed
@@ -16,7 +16,7 @@ from medoidal.streaming.sample import thin
 from medoidal.streaming.stream import Stream
 
 PROBE_ROWS = 1_024
-FAR = 4.0  # times the usual distance from a summary row to the nearest row of the probe
+FAR = 4.0  # times a usual distance
 
 
 @dataclass
@@ -47,25 +47,43 @@ class Job:
         """The distances among the sample's rows, for a sample that is small enough."""
         return matrix_within(self.metric, self.sample.points, self.workers)
 
-    def with_far_rows(
-        self, rows: Block, probe_rows: int = PROBE_ROWS, most: int | None = None
-    ) -> Block:
-        """Sampled rows, and those of the summary, or the ``most`` farthest, that lie far from them.
+    def far_in_summary(self, distances: Vector, usual: float) -> Indices:
+        """Which rows of the summary some sampled rows miss, given each one's distance to those.
 
         A small far group may have no row in a sample, but it has one in the summary.
         """
+        return np.flatnonzero(distances > FAR * usual)
+
+    def with_far_rows(self, rows: Block, most: int | None = None) -> Block:
+        """Sampled rows, and those of the summary that they miss, or the ``most`` farthest."""
         if (self.complete and len(rows) == len(self.sample)) or not len(self.summary):
             return rows
-        summary, probe = self.summary, thin(rows, probe_rows, self.seed + 3)
+        summary, probe = self.summary, thin(rows, PROBE_ROWS, self.seed + 3)
         distances = nearest(self.metric, summary.points, probe.points, self.workers)[1]
-        limit = FAR * np.average(distances, weights=summary.weights)
-        far = summary.take(np.flatnonzero(distances > limit))
-        if not len(far):
+        usual = np.average(distances, weights=summary.weights)
+        if len(far := self.far_in_summary(distances, usual)):  # only these are measured to all rows
+            points = take(summary.points, far)
+            distances[far] = nearest(self.metric, points, rows.points, self.workers)[1]
+            far = self.far_in_summary(distances, usual)
+        if most:
+            far = far[np.argsort(-distances[far], kind="stable")[:most]]
+        return Block.join([rows, summary.take(far)]) if len(far) else rows
+
+    def with_seeds(self, rows: Block, seeds: Block) -> Block:
+        """Sampled rows, and the seeds that they lack, so that every cluster has a row.
+
+        A seed counts as one row, unless it must stand for a cluster that has no sampled row.
+        """
+        if not len(seeds.without(rows)):
             return rows
-        distances = nearest(self.metric, far.points, rows.points, self.workers)[1]
-        order = np.argsort(-distances, kind="stable")[:most] if most else np.arange(len(far))
-        far = far.take(order[distances[order] > limit])
-        return Block.join([rows, far]) if len(far) else rows
+        sampled, summarised = (self.masses(seeds, block) for block in (rows, self.summary))
+        weights = np.maximum(np.where(sampled > 0, 0, summarised), self.stream.sampler.mean_weight)
+        return Block.join([rows, replace(seeds, weights=weights).without(rows)])
+
+    def masses(self, rows: Block, sample: Block) -> Vector:
+        """The weight of the sampled rows that are nearest to each of some rows."""
+        owners = nearest(self.metric, sample.points, rows.points, self.workers)[0]
+        return np.bincount(owners, sample.weights, len(rows))
 
     def scan(self, function: Callable[[Block], Result], description: str) -> Iterator[Result]:
         """Apply a picklable function to all rows, or else to the sample, a span at a time."""

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csgraph, csr_array
 
-from medoidal._base.types import Block, Indices, Matrix, Points, Vector, take
+from medoidal._base.types import Block, Indices, Matrix, Points, take
 from medoidal.distances import Metric
-from medoidal.distances.matrices import matrix_within, nearest
+from medoidal.distances.matrices import matrix_within
 from medoidal.methods.steps.means import by_means
 from medoidal.methods.steps.medoid_search import THREADED_PAIRS, FoundMedoids
 from medoidal.methods.steps.several_medoids import median_margin, settled_solution
@@ -193,37 +193,24 @@ def _medoids_each(job: Job) -> int:
     return int(np.clip(Budget.of(job.metric, job.k).medoids // job.k, *MEDOIDS_A_CLUSTER))
 
 
-def _with_seeds(rows: Block, seeds: Block) -> Block:
-    return Block.join([rows, seeds.take(np.flatnonzero(~np.isin(seeds.row_ids, rows.row_ids)))])
-
-
 def _sampled_rows(job: Job, seeds: FoundMedoids) -> Block:
     """Sampled rows, with the seeds."""
-    metric, summary, sampler = job.metric, job.summary, job.stream.sampler
+    metric = job.metric
     rows = thin(job.sample, Budget.of(metric, job.k).coreset, job.seed + 1)
     # Where the rows are enough to fill the space, the whole sample takes the luck out of them.
     if metric.dense and rows.points.shape[1] <= np.log2(len(rows)) and rows is not job.sample:
-        masses = _masses(job, rows, job.sample)
+        masses = job.masses(rows, job.sample)
         rows = replace(rows, weights=masses).take(np.flatnonzero(masses))
-    # A seed counts as one row, unless it must stand for a small group that has no sampled row.
-    sampled, summarised = (_masses(job, seeds.block, block) for block in (rows, summary))
-    weights = np.maximum(np.where(sampled > 0, 0, summarised), sampler.weight / sampler.rows)
-    return _with_seeds(rows, replace(seeds.block, weights=weights))
+    return job.with_seeds(rows, seeds.block)
 
 
 def _summary_rows(job: Job, seeds: FoundMedoids) -> Block:
     """The summary, with the seeds."""
-    metric, rows = job.metric, _with_seeds(job.summary, seeds.block)
+    metric, rows = job.metric, Block.join([job.summary, seeds.block.without(job.summary)])
     # A small chunk has fewer medoids than the data has clusters, so its masses cross borders.
     # The sample weighs the rows again: all of it, where distances are cheap.
     cheap = metric.dense and not is_wide(metric)
     size = len(job.sample) if cheap else Budget.of(metric, job.k).coreset
     sample = thin(job.sample, size, job.seed + 1)
     floor = np.minimum(rows.weights, sample.weights.mean() / 2)
-    return replace(rows, weights=np.maximum(_masses(job, rows, sample), floor))
-
-
-def _masses(job: Job, rows: Block, sample: Block) -> Vector:
-    """The weight of the sampled rows that are nearest to each of some rows."""
-    owners = nearest(job.metric, sample.points, rows.points, job.workers)[0]
-    return np.bincount(owners, sample.weights, len(rows))
+    return replace(rows, weights=np.maximum(job.masses(rows, sample), floor))

@@ -25,11 +25,7 @@ MARGIN_ROWS = 1_024
 
 def by_means(job: Job, seeds: Block, softness: float, medoids_each: int) -> Solution | None:
     """None if a cluster empties. The metric is Euclidean."""
-    metric, k, sample = job.metric, job.k, job.sample
-    # A seed that the sample lacks may be all that stands for a small far group.
-    unsampled = seeds.take(np.flatnonzero(~np.isin(seeds.row_ids, sample.row_ids)))
-    one_row = np.full(len(unsampled), job.stream.sampler.weight / job.stream.sampler.rows)
-    rows = Block.join([sample, replace(unsampled, weights=one_row)]) if len(unsampled) else sample
+    metric, k, rows = job.metric, job.k, job.with_seeds(job.sample, seeds)
     means, labels, distances, n_iter = lloyd(
         rows.points,
         rows.weights,

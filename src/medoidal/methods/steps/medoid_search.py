@@ -19,7 +19,6 @@ from medoidal.streaming.sample import thin
 
 EXACT_RESTARTS = 4  # local optima differ by a few tenths of a percent
 AGREEMENT = 1e-4
-FAR = 2.0  # a summary row this many mean distances from every served one is served at its own mass
 THREADED_PAIRS = 1 << 19  # below this, starting threads costs more than it saves
 ROWS_A_MIDDLE = 256  # of a cluster, among which its medoid is sought
 DEFAULT_START = Start("k-means++")
@@ -101,10 +100,9 @@ def _search_summary(job: Job, start: Start, max_iter: int, polish: bool) -> Foun
     search = _on_matrix if whole else _without_matrix
     best, to_medoids, to_served = search(job, served, candidates, start, max_iter)
 
-    # A small far group may have no row in the sample, but it has one in the summary. Unlike
-    # ``Job.with_far_rows``, this measures by the loss, which unsampled wild rows cannot inflate.
+    # The usual distance is the mean loss, which an unsampled wild row cannot inflate.
     usual = best.loss / served.weights.sum()
-    far = summary.take(np.flatnonzero(to_served[: len(summary)] > FAR * usual))
+    far = summary.take(job.far_in_summary(to_served[: len(summary)], usual))
     medoids, loss = candidates.take(best.medoids), best.loss
     if max_iter:
         # And an outlying cluster among many may have rows in the sample, but none in the summary.
