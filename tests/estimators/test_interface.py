@@ -81,9 +81,9 @@ def test_a_new_k_applies_from_the_next_batch(before, after):
 def test_threads_share_one_last_step(monkeypatch):
     steps, gate = [], threading.Barrier(4)
 
-    def counting(method, job, solve=KMedoidsMethod.solve):
+    def counting(method, job, hints, solve=KMedoidsMethod.solve):
         steps.append(threading.Event().wait(0.05))
-        return solve(method, job)
+        return solve(method, job, hints)
 
     monkeypatch.setattr(KMedoidsMethod, "solve", counting)
 
