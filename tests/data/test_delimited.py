@@ -157,12 +157,6 @@ def test_names_one_column_to_the_right_of_their_data(tmp_path):
             "40",
         ),
         ("d,x\n1,1\n2,2\n3,3\n-,4\nnope,5\n", "nope", {"missing": "nope"}, 1),
-        (
-            "d,x\nЩи,1\nЩи,2\n".encode("cp1251") + b"\x81\x8d,3\n",
-            "encoding=",
-            {"encoding": "cp1251"},
-            "Щи",
-        ),
     ],
 )
 def test_an_option_settles_what_the_file_leaves_open(tmp_path, text, message, options, settled):
@@ -323,27 +317,74 @@ def test_utf_8_is_never_taken_for_another_encoding(tmp_path, word):
     assert read_text(tmp_path, f"a\tb\n{word}\t0.5\n", text="a") == [word]
 
 
+TOWNS = {
+    "cp1250": ["Łódź", "Gdańsk", "Wrocław"],
+    "windows-1250": ["Plzeň", "Přerov", "Děčín"],
+    "cp1251": ["Москва", "Казань", "Уфа", "Пермь"],
+    "cp1252": ["Málaga", "Logroño", "Tromsø"],
+    "cp1253": ["Αθήνα", "Πάτρα", "Βόλος"],
+    "gbk": ["北京", "上海", "广州"],
+    "shift_jis": ["東京", "大阪", "さいたま"],
+    "utf-8": ["Łódź", "Уфа", "北京"],
+    "utf-16": ["Łódź", "Уфа", "北京"],
+}
+
+
+@pytest.mark.parametrize("plain", [0, 3000])
+@pytest.mark.parametrize("encoding", TOWNS)
+def test_each_usual_encoding_is_detected(tmp_path, encoding, plain):
+    words = ["Ayr"] * plain + TOWNS[encoding]
+    path = saved(tmp_path, ("a\tb\n" + "".join(f"{of}\t0.5\n" for of in words)).encode(encoding))
+    found, told = read(path, text="a"), read(path, text="a", encoding=encoding)
+    assert records(found) == records(told) == words
+    assert (len(found.notes), told.notes) == (not encoding.startswith("utf"), ())
+
+
+def test_the_summary_names_a_guessed_encoding(tmp_path, medoidal):
+    text = "town,x\n" + "".join(f"{town},0.5\n" for town in TOWNS["cp1250"] * 9)
+    run = medoidal("cluster", saved(tmp_path, text.encode("cp1250")), "-k", 3)
+    assert "Read the text as Windows-1250. If letters look wrong, give --encoding" in run.out
+    assert "Łódź" in run.out
+
+
 @pytest.mark.parametrize(
-    ("encoding", "words"),
+    "words",
     [
-        ("cp1251", ["Москва", "Казань", "Уфа", "Пермь"]),
-        ("cp1253", ["Αθήνα", "Πάτρα", "Βόλος"]),
-        ("gbk", ["北京", "上海", "广州"]),
+        ["€€€€", "££££", "€€€€€"],
+        ["ação", "päätös", "þýðing", "«\xa0été\xa0»"],
+        ["Peña", "Julián", "Fermín", "Báez", "Ríos", "Lázaro", "Tomás", "Vélez", "Belén"],
+        *([word] for word in ("città", "caffè", "Forlì", "Bodø", "Liège", "Århus", "£", "°C")),
     ],
 )
-def test_another_script_is_not_read_as_windows_1252(tmp_path, encoding, words):
-    text = "a\tb\n" + "".join(f"{word}\t0.5\n" for word in words)
-    with pytest.raises(ValueError, match="encoding="):
-        read_text(tmp_path, text.encode(encoding), text="a")
-    assert read_text(tmp_path, text.encode(encoding), text="a", encoding=encoding) == words
-
-
-@pytest.mark.parametrize(
-    "words", [["€€€€", "££££", "€€€€€"], ["ação", "päätös", "þýðing", "«\xa0été\xa0»"]]
-)
-def test_signs_and_accents_in_a_row_are_windows_1252(tmp_path, words):
+def test_a_few_signs_and_accents_are_windows_1252(tmp_path, words):
     text = "a\tb\n" + "".join(f"{word}\t0.5\n" for word in words)
     assert read_text(tmp_path, text.encode("cp1252"), text="a") == words
+
+
+def test_odd_bytes_do_not_hide_a_script(tmp_path):
+    data = "d,x\nЩи,1\nЩи,2\n".encode("cp1251") + b"\x81\x8d,3\n"
+    assert read_text(tmp_path, data)[0]["d"] == "Щи"
+
+
+def test_one_guess_serves_the_other_files_and_later_ones(tmp_path):
+    first = saved(tmp_path, "x,y\nŁódź,1\nWrocław,2\n".encode("cp1250"), "a.csv")
+    short = saved(tmp_path, "x,y\nToruń,1\n".encode("cp1250"), "b.csv")
+    assert records(read([first, short]))[-1]["x"] == "Toruń"
+    assert records(read(short, like=read(first).schema))[0]["x"] == "Toruń"
+
+
+def test_only_an_old_model_keeps_to_windows_1252(tmp_path):
+    text = "x,y\nŁódź,1\nWrocław,2\n"
+    like = read(saved(tmp_path, text)).schema
+    assert read_text(tmp_path, text.encode("cp1250"), like=like)[1]["x"] == "Wrocław"
+    del like.reading["encoding"]
+    assert read_text(tmp_path, text.encode("cp1250"), like=like)[1]["x"] == "Wroc³aw"
+
+
+def test_a_file_that_changes_its_encoding_is_refused(tmp_path):
+    data = ("x,y\n" + "Щи,1\n" * 2000).encode() + "Щи,2\n".encode("cp1251")
+    with pytest.raises(ValueError, match=r"not all utf-8 text.*encoding="):
+        read_text(tmp_path, data)
 
 
 def test_a_model_remembers_its_encoding_but_still_takes_utf_8(tmp_path):
@@ -392,6 +433,28 @@ def test_a_row_of_totals_is_known_by_its_sums(tmp_path, small_pieces, label, sep
 )
 def test_a_last_row_that_is_only_like_totals_is_kept(tmp_path, text):
     assert read(saved(tmp_path, text)).n_rows == text.count("\n") - 1
+
+
+@pytest.mark.parametrize("first", ["Ayr", "7", "7.5"])
+def test_one_sum_in_a_last_row_may_be_chance(tmp_path, first):
+    sales = np.arange(30) % 7 + 1
+    rows = "a,sales\n" + "".join(f"{first},{of}\n" for of in sales)
+    source = read(path := saved(tmp_path, f"{rows}{first},{sales.sum()}\n"))
+    assert source.n_rows == 31
+    assert source.notes[0].startswith(f"Kept line 32 of {path}, though it holds a sum")
+    assert read(saved(tmp_path, f"{rows},{sales.sum()}\n")).n_rows == 30
+
+
+@pytest.mark.parametrize(
+    ("first", "rest"),
+    [("1,2,3", ""), ("0,1,2", ""), ("1,2,3,4,5,6", ",.5,.5,.5"), ("1,2,3,b", ",a")],
+)
+def test_numbers_that_are_taken_for_names_are_noted(tmp_path, first, rest):
+    path = saved(tmp_path, f"{first}\n" + f"0.5,2.5,3.5{rest}\n1.5,1.5,2.5{rest}\n" * 10)
+    (note,) = read(path).notes
+    assert f"line 1 of {path} for names. If they are data, give --no-header" in note
+    told = [read(path, header=header) for header in (True, False)]
+    assert [(source.n_rows, source.notes) for source in told] == [(20, ()), (21, ())]
 
 
 def test_a_first_row_that_rises_is_not_lost(tmp_path):

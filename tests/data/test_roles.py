@@ -59,6 +59,16 @@ def roles_of(tmp_path, name, values, **options):
         ("timestamp", 10**9 + ROWS * 7919, "date"),
         ("overtime", ROWS // 6 * 100 + ROWS % 6 * 10, "number"),
         ("dep_time", ROWS // 6 * 100 + ROWS % 6 * 10, "time"),
+        ("room", ROWS // 6 + 1 + ROWS % 6 / 10, "number"),
+        ("room", (ROWS + 30) // 20 + (ROWS + 30) % 60 / 100, "number"),
+        ("room", (ROWS + 30) // 20 * 100 + (ROWS + 30) % 60, "number"),
+        ("time", (ROWS * 7 // 60 + 1 + ROWS * 7 % 60 / 100).round(2), "number"),
+        ("time", (ROWS * 7 // 60 + 9 + ROWS * 7 % 60 / 100).round(2), "time"),
+        ("time", (ROWS * 25 // 60 + ROWS * 25 % 60 / 100).round(2), "number"),
+        ("split", (ROWS * 7 // 60 + 9 + ROWS * 7 % 60 / 100).round(2), "number"),
+        *((name, 10**9 + ROWS * 7919, "number") for name in ("t", "start", "times_seen")),
+        *((name, 45_000 + ROWS * 7, "number") for name in ("opened", "closed", "updates")),
+        ("last_seen", 45_000 + ROWS * 7, "date"),
         ("power", ["40W", "60W", "7.5W"] * 20, "number"),
         ("seat", ["12E", "14W", "3E", "9W", "2N"] * 12, "category"),
         ("stars", ["1,5", "2", "2,5", "4,5"] * 15, "number"),
@@ -260,6 +270,37 @@ def test_dates_that_are_counted_are_dates(tmp_path, count):
     as_numbers = read(frame.rename(columns={"order_date": "n"})).schema
     as_numbers = replace(as_numbers, columns=(Column("order_date"), Column("x")))
     assert records(as_source(frame, as_numbers)) == frame.to_dict("records")
+
+
+@pytest.mark.parametrize(("name", "kind"), [("dep_time", "time"), ("order_date", "date")])
+def test_numbers_that_are_taken_for_moments_are_noted(name, kind):
+    values = ROWS // 6 * 100 + ROWS % 6 * 10 if kind == "time" else 45_000 + ROWS * 7
+    guessed, told = (read(pd.DataFrame({name: values}), decimal=mark) for mark in (None, "."))
+    assert (types(guessed), types(told), told.notes) == ({name: kind}, {name: "number"}, ())
+    assert f'"{name}" for dates or times. For plain numbers, give --decimal .' in guessed.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("rows", "at", "strays"), [(99, 7, 1), (20_000, 2450, 1), (20_000, 900, 99)]
+)
+def test_a_stray_among_times_is_the_same_error_in_a_file_and_a_frame(tmp_path, rows, at, strays):
+    minutes = np.arange(rows) * 70 % 1440
+    times = minutes // 60 * 100 + minutes % 60
+    times[at : at + strays] = 1275 + np.arange(strays) % 20
+    frame = pd.DataFrame({"dep_time": times})
+    for table in (frame, saved(tmp_path, frame.to_csv(index=False))):
+        with pytest.raises(ValueError, match=r'"1275" is not a time.*decimal="."'):
+            records(read(table))
+        mended = records(read(table, missing=range(1275, 1295)))
+        assert [row["dep_time"] for row in mended[at - 1 : at + 1]] == [
+            f"{minutes[at - 1] // 60:02}:{minutes[at - 1] % 60:02}:00",
+            None,
+        ]
+
+
+def test_a_text_that_displaces_other_columns_names_the_way_back():
+    assert 'give --ignore "body"' in read(TICKETS).notes[0]
+    assert "priority" in types(read(TICKETS, ignore="body"))
 
 
 def test_chosen_prose_is_text():

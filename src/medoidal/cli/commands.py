@@ -127,9 +127,7 @@ _reading = _options(
         metavar="NAME",
         help="csv, parquet, jsonl, xlsx, arff, npy, npz, lines, series or documents.",
     ),
-    option(
-        "--encoding", metavar="NAME", help="For text that is not UTF-8, UTF-16 or Windows-1252."
-    ),
+    option("--encoding", metavar="NAME", help="The encoding of a text.  [default: detected]"),
     option("--delimiter", metavar="CHAR", help="One character, or tab."),
     option("--header/--no-header", default=None, help="Whether a row names the columns."),
     option(

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +94,7 @@ def read(
         ``"lines"`` (a string a line), ``"series"`` (a series a line) or ``"documents"`` (a string
         a file).
     encoding : str, optional
-        Needed for text that is not UTF-8, UTF-16 or Windows-1252.
+        That of a text file. By default it is detected, and ``notes`` names any but Unicode.
     delimiter : str, optional
         One character, or ``"tab"``. A space stands for any run of spaces and tabs.
     header : bool, optional
@@ -122,7 +123,7 @@ def read(
     -------
     Source
         Every estimator takes it as ``X``. Its ``schema`` says what was used and what left out,
-        and its ``notes`` which lines and files were passed over.
+        and its ``notes`` what was passed over or guessed.
 
     Raises
     ------
@@ -262,11 +263,8 @@ def _open(X: Any, options: Options, like: Schema | None, objects: bool) -> Sourc
 def _reopened(source: Source, options: Options, like: Schema | None) -> Source:
     """The same rows, with other roles or as a model's kind, where they are not so already."""
     own = source.schema
-    same = like is None or (own.kind, own.width, own.columns) == (
-        like.kind,
-        like.width,
-        like.columns,
-    )
+    shape = attrgetter("kind", "width", "columns")
+    same = like is None or shape(own) == shape(like)
     if like and "channels" in like.reading.keys() & own.reading.keys():
         same = like.reading["channels"] == own.reading["channels"]
     unclaimed = like is not None and own.id is None and like.id in own.left_out
@@ -278,11 +276,8 @@ def _reopened(source: Source, options: Options, like: Schema | None) -> Source:
     if isinstance(source, TableSource):
         changes = {key: value for key, value in vars(options).items() if value not in (None, ())}
         # Earlier options still hold, but not a choice of features that is now made afresh.
-        if (
-            options.columns
-            or options.text
-            or (like and like.kind != "text" and (like.columns or source.readings))
-        ):
+        by_model = like and like.kind != "text" and (like.columns or source.readings)
+        if options.columns or options.text or by_model:
             changes = {"columns": (), "categorical": (), "text": None} | changes
         table, earlier = source.readings or (source.table, source.options)
         return open_rows(table, replace(earlier, **changes), like)

@@ -42,9 +42,8 @@ def read_arff(file: TextFile, like: Schema | None, spool: Spool) -> RawTable:
         name: _values(re.sub("[{}]", r" \g<0> ", kind)) or [""]
         for name, (_, kind) in zip(names, declared, strict=True)
     }
-    if (b"{" in body.data and re.search(rb"(?m)^[ \t]*+\{", body.data)) or [
-        "relational"
-    ] in kinds.values():
+    sparse = b"{" in body.data and re.search(rb"(?m)^[ \t]*+\{", body.data)
+    if sparse or ["relational"] in kinds.values():
         raise InputError(f"{file.name} is sparse or relational ARFF. Save it as plain ARFF.")
     as_typed = {column.name for column in (like.columns if like else ()) if column.type != "date"}
     dates = {

@@ -18,9 +18,7 @@ _PLAIN = re.compile(r"[-+(]?[\d.,' \xa0\u202f]+(?:[eE][-+]?\d+)?\)?$")
 HEADER_COLUMNS = 64  # from each end of a wide table: enough to tell its header
 LONG_RUN = 6  # so many numbers in a row, each one more than the last, are names
 YEARS = range(1800, 2200)
-_STAMP = re.compile(
-    r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d\d)*|1\d{9}(\d{3})*"
-)  # a date, or an epoch
+_STAMP = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d\d)*|1\d{9}(\d{3})*")  # or an epoch
 RULES = "-=[]() \N{EN DASH}\N{EM DASH}"  # what stands where a column has no unit
 JUDGED_ROWS = 20  # enough to tell whether a column holds figures
 
@@ -33,6 +31,7 @@ class Header(NamedTuple):
     names: list[str]
     top: int | None = None  # the position of the names, if the file has any
     row_names: bool = False  # whether the header gave the first column no name
+    numbered: bool = False  # whether the names could be a row of data
 
 
 class UnsureHeaderError(ValueError):
@@ -49,10 +48,8 @@ def find_header(rows: Sequence[Row], header: bool | None, like: Schema | None) -
     usual = sorted(map(_filled, body))[len(body) // 2]
 
     def is_title(row: Row) -> bool:
-        remark = row[0].startswith(("#", "```")) and width not in (
-            len(row),
-            len(row) - (row[0] == "#"),
-        )
+        fits = width in (len(row), len(row) - (row[0] == "#"))
+        remark = row[0].startswith(("#", "```")) and not fits
         sparse = _filled(row) * 2 <= usual or (_filled(row) == 1 and width > 2 and usual > 1)
         indexed = len(row) == width and not row[0] and all(row[1:])
         return remark or (sparse and not indexed)
@@ -89,7 +86,9 @@ def find_header(rows: Sequence[Row], header: bool | None, like: Schema | None) -
     first = top + 1
     while first + 1 < len(rows) and _extends_header(rows[first], rows[first + 1 :], figures):
         first += 1
-    return _named(rows[top], top, first, rows[first:])
+    run = _rising([cell for at, cell in enumerate(rows[top]) if at in figures])
+    numbered = bool(run and rows[top][0] and run[0] not in YEARS)
+    return _named(rows[top], top, first, rows[first:])._replace(numbered=numbered)
 
 
 def _filled(row: Row) -> int:

@@ -20,9 +20,10 @@ TOTALS = re.compile(
 )
 
 
-def ends_in_totals(tail: list[Row], above: Iterable[pa.Table]) -> bool:
+def ends_in_totals(tail: list[Row], above: Iterable[pa.Table]) -> bool | None:
     """Whether half the last row's figures are sums, or it says "Total" and one is that large.
 
+    One sum alone may be chance, which gives None, unless the row leaves its label blank.
     All the rows ``above`` it are only read if it stands out from the others in the ``tail``.
     """
     last = tail[-1] if tail else []
@@ -31,9 +32,7 @@ def ends_in_totals(tail: list[Row], above: Iterable[pa.Table]) -> bool:
     rows = [row for row in tail[:-1] if len(row) == len(last)]
     pairs = {at: sum(sorted(_size(row[at]) for row in rows)[-2:]) for at in figures}
     # In a column that doubles from row to row, each is about the sum of those above.
-    large = [
-        pair < _size(last[at]) != 2 * _size(rows[-1][at]) for at, pair in pairs.items() if pair
-    ]
+    large = [of < _size(last[at]) != 2 * _size(rows[-1][at]) for at, of in pairs.items() if of]
     if not figures or not (labels or sum(large) * 2 >= len(large) > 0):
         return False
     sums, sizes, counts = np.zeros((3, 2, len(figures)))
@@ -50,7 +49,10 @@ def ends_in_totals(tail: list[Row], above: Iterable[pa.Table]) -> bool:
     if labels and ((equal | (totals > sizes)) & (counts > 1)).any():
         return True
     addends = (counts * equal).max(axis=0)
-    return bool(np.count_nonzero(addends) * 2 >= len(figures) and addends.sum() >= SURE_ADDENDS)
+    if np.count_nonzero(addends) * 2 < len(figures) or addends.sum() < SURE_ADDENDS:
+        return False
+    blank = any(not cell and all(row[at] for row in rows) for at, cell in enumerate(last))
+    return True if blank or np.count_nonzero(addends) > 1 else None
 
 
 def _size(cell: str) -> float:

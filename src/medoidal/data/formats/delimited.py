@@ -70,7 +70,11 @@ class TextFragment(Fragment):
             if field.column.type == "number"
             and not (field.unit or plan.listed or field.name in roles)
         }
-        yield self._parse(self._load(), names, numbers).slice(start)
+        if self._cells is not None and "," not in numbers.values():
+            types = [(name, pa.float64() if name in numbers else pa.string()) for name in names]
+            with suppress(pa.ArrowInvalid):  # twice as fast as parsing the lines again
+                return iter([next(self.tables(names, start)).cast(pa.schema(types))])
+        return iter([self._parse(self._load(), names, numbers).slice(start)])
 
     def glance(self, names: Sequence[str], start: int, size: int) -> pa.Table:
         if start or self._cells is not None:
@@ -218,6 +222,9 @@ def table_of(
     if passed := [str(first.line + head[at][0]) for at in range(header.first) if at != header.top]:
         which = f"line{'s' * (len(passed) > 1)} {listed(passed, FEWEST_HEAD_ROWS)}"
         notes = (f"Passed over {which} of {name}: a title or more of the header.", *notes)
+    if header.top is not None and header.numbered and options.header is None and like is None:
+        took = f"Took the numbers on line {first.line + head[header.top][0]} of {name} for names."
+        notes = (f"{took} If they are data, give --no-header (header=False in read).", *notes)
     named = header.top is not None
     origin = Origin(name, "table file", True, named, header.row_names, dialect.delimiter)
     return RawTable(found, origin, notes=notes)
@@ -248,9 +255,11 @@ def text_fragments(
     for _ in range(TAIL_LINES):
         start = last_line_end(last.data, max(0, start - 1))
     tail = [row[: len(names)] for _, _, row in dialect.records(last.data[start:])]
-    if ends_in_totals(tail, tables()):
-        notes = (f"Passed over line {last.after(size).line} of {name}: a row of totals.",)
-        last = above
+    if (totals := ends_in_totals(tail, tables())) is not False:
+        place = f"line {last.after(size).line} of {name}"
+        kept = f"Kept {place}, though it holds a sum of the rest. Delete it if it is a total."
+        notes = (f"Passed over {place}: a row of totals." if totals else kept,)
+        last = above if totals else last
     if last.data.strip():
         fragments.append(TextFragment(last, name, dialect, schema, width, spool))
     if len(fragments) == 1 and spool.reserve(PARSED_GROWTH * len(last.data)):

@@ -12,7 +12,7 @@ from medoidal.data import arrow
 from medoidal.data.formats import fragments
 from medoidal.data.formats.fragments import Fragment, KeptFragment
 from medoidal.data.formats.spool import Spool
-from medoidal.data.formats.text_files import TextFile
+from medoidal.data.formats.text_files import Encoding, TextFile
 from medoidal.data.infer import cells
 from medoidal.data.infer.plan import quoted
 
@@ -43,7 +43,7 @@ def read_series(file: TextFile, spool: Spool) -> Iterator[Fragment]:
 
 
 def read_documents(
-    paths: Sequence[Path], names: Sequence[str], encoding: str | None, spool: Spool
+    paths: Sequence[Path], names: Sequence[str], encoding: Encoding, spool: Spool
 ) -> Iterator[Fragment]:
     """Each file as a row of ``name``, ``folder``, ``suffix`` and ``text``."""
     rows, size = [], 0

@@ -3,13 +3,13 @@
 import bz2
 import codecs
 import gzip
+import io
 import lzma
-import re
 import sys
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext, suppress
-from itertools import chain
+from contextlib import nullcontext
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,11 +23,12 @@ from medoidal.data.formats.input_file import InputFile, damage_reported
 from medoidal.data.formats.spool import Span
 
 STDIN = Path("-")
-# Among all encodings, short samples are misread: "ñ" becomes "ń".
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-# In Windows-1252 high bytes are accents among plain letters. In other scripts they fill words.
-HIGH_BYTES = re.compile(rb"[\x80-\xff]+")
-SCRIPT_WORD_BYTES, FEWEST_SCRIPT_WORDS = 4, 3
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5"]
+ENCODINGS += [f"cp{page}" for page in (874, 932, 949, *range(1250, 1257))]  # as Windows saves text
+# On chardet's confidence in Windows-1252: on equal terms, "Peña" among names becomes "Peńa".
+WESTERN_FACTOR, WESTERN_LEAD = 2, 0.01
+TELLING_LINES = 1000
+_WORD_ENDS = bytes.maketrans(b'\t\r ",;|', b"\n" * 7)
 
 
 class Lines(NamedTuple):
@@ -56,13 +57,39 @@ def last_line_end(data: bytes, before: int | None = None) -> int:
     return data.rfind(b"\n", 0, before) + 1 or data.rfind(b"\r", 0, before) + 1
 
 
-class TextFile:
-    """One pass over a text, which may be compressed. ``usual`` stands in for Windows-1252."""
+class Encoding:
+    """That of some files. Those not in Unicode share one, so that their words stay the same."""
 
-    def __init__(self, path: Path, encoding: str | None, usual: str | None = None) -> None:
+    def __init__(self, given: str | None, usual: str | None = None) -> None:
+        self.given, self.name, self._usual = given, given, usual  # a model's, in place of a guess
+        self.notes: tuple[str, ...] = ()
+
+    def of(self, data: bytes) -> str:
+        from chardet import detect_all
+
+        # It judges by 16 kB, which in a table are mostly figures. UTF-16 cannot be cut into words.
+        lines = b"".join(islice((of for of in io.BytesIO(data) if not of.isascii()), TELLING_LINES))
+        words = filterfalse(bytes.isascii, lines.translate(_WORD_ENDS).splitlines(keepends=True))
+        sample = data if 0 in data else b"".join(dict.fromkeys(words))
+        ranked = detect_all(sample, ignore_threshold=True, include_encodings=ENCODINGS)
+        fits = {of["encoding"]: of["confidence"] for of in ranked}
+        fits["Windows-1252"] = WESTERN_FACTOR * fits.get("Windows-1252", -1) + WESTERN_LEAD
+        found = max(fits, key=fits.__getitem__) or "utf-8"
+        if found.lower().startswith("utf"):
+            return found
+        self.name = self.name or self._usual or found
+        advice = "If letters look wrong, give --encoding (encoding= in read)."
+        self.notes = (f"Read the text as {self.name}. {advice}",)
+        return self.name
+
+
+class TextFile:
+    """One pass over a text, which may be compressed."""
+
+    def __init__(self, path: Path, encoding: Encoding) -> None:
         self.name, self._offset = "standard input" if path == STDIN else str(path), 0
         self._verbatim = InputFile(path) if path != STDIN and path.is_file() else None
-        self._chunks = self._decoded(self._unpacked(path), encoding, usual)
+        self._chunks = self._decoded(self._unpacked(path), encoding)
         self.head = next(self._chunks, b"")  # the first few megabytes
 
     def blocks(self, cut: Callable[[bytes], int] = last_line_end) -> Iterator[Lines]:
@@ -88,15 +115,13 @@ class TextFile:
                 stream, self._verbatim = unpack(stream), None
             yield from iter(lambda: stream.read(fragments.FRAGMENT_BYTES), b"")
 
-    def _decoded(
-        self, chunks: Iterator[bytes], encoding: str | None, usual: str | None
-    ) -> Iterator[bytes]:
-        decoder = None
+    def _decoded(self, chunks: Iterator[bytes], shared: Encoding) -> Iterator[bytes]:
+        decoder, encoding = None, shared.given
         for number, chunk in enumerate(chain(chunks, [b""])):
             # ASCII needs no encoding, so the first chunk that holds anything else decides it.
             if not decoder and (encoding or not chunk.isascii() or 0 in chunk[:4]):
                 chunk += next(chunks, b"")  # which may end the only other character
-                encoding = encoding or _encoding_of(chunk, usual, self.name)
+                encoding = encoding or shared.of(chunk)
                 decoder = codecs.getincrementaldecoder(encoding)()
                 plain = codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
                 self._verbatim = self._verbatim if plain else None
@@ -111,30 +136,6 @@ class TextFile:
                 chunk, self._offset = chunk[3:], 3
             if chunk:
                 yield chunk
-
-
-def _encoding_of(data: bytes, usual: str | None, name: str) -> str:
-    with suppress(UnicodeError):  # chardet takes 0.1 s to import
-        if 0 not in data and codecs.utf_8_decode(
-            data, "strict", len(data) < fragments.FRAGMENT_BYTES
-        ):
-            return "utf-8"
-    from chardet import detect
-
-    found = detect(data, max_bytes=len(data), include_encodings=ENCODINGS)["encoding"] or "utf-8"
-    if found.lower().startswith("utf"):
-        return found
-    if not usual and _is_another_script(data):
-        problem = f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with "
-        raise InputError(problem, Option("encoding", of_read=True), ".")
-    return usual or found
-
-
-def _is_another_script(data: bytes) -> bool:
-    """Whether most high bytes make up whole words. A repeated sign, as in "€€€€", is no word."""
-    runs = HIGH_BYTES.findall(data)
-    words = [run for run in runs if len(run) >= SCRIPT_WORD_BYTES and len(set(run)) > 2]
-    return len(words) >= FEWEST_SCRIPT_WORDS and 2 * sum(map(len, words)) > sum(map(len, runs))
 
 
 def unpacker_of(stream: Any) -> Callable[[Any], Any] | None:

@@ -111,7 +111,8 @@ def _guess_from_words(name: str, typed: pa.Array, options: Options) -> TypeGuess
         lists = cells.parse_lists(typed).drop_null()
         if len(lists) * 2 > len(typed):
             return TypeGuess(name, "list", lists)
-    if typed.nbytes > LONG_CELL * len(typed) > 0 and _shortest(typed) > LONG_CELL:
+    long = typed.nbytes > LONG_CELL * len(typed) > 0
+    if long and pc.min(pc.binary_length(typed)).as_py() > LONG_CELL:
         return TypeGuess(name, "category", typed, typed)  # documents, too long to be anything else
     coded = typed.dictionary_encode()  # so that each word is looked at once
 
@@ -125,16 +126,12 @@ def _guess_from_words(name: str, typed: pa.Array, options: Options) -> TypeGuess
         digits = each(pc.match_substring_regex(distinct, r"\p{Nd}"))
         if digits.true_count >= digits.false_count:
             words = each(distinct)
-            found = _as_times(name, words) or _as_numbers(name, words, options)
-            if found := found or _as_dates(name, words, options):
+            found = _as_times(name, words) or _as_dates(name, words, options)
+            if found := found or _as_numbers(name, words, options):
                 return found
     missing = cells.MISSING if options.missing is None else options.missing
     kept = each(cells.tidy(coded.dictionary, missing))
     return TypeGuess(name, "category" if len(kept) else "empty", kept, kept)
-
-
-def _shortest(words: pa.Array) -> int:
-    return int(pc.min(pc.binary_length(words)).as_py())
 
 
 def _probe(words: pa.Array) -> list[str]:
@@ -149,9 +146,8 @@ def _as_times(name: str, words: pa.Array) -> TypeGuess | None:
         if longer.true_count >= min(RECURS, len(words)):
             seconds = cells.parse_numbers(words, unit=cells.DURATION).drop_null()
             return TypeGuess(name, "number", seconds, words, (".", ","), unit=cells.DURATION)
-    times = list(
-        filter(cells.TIME_OF_DAY.fullmatch, cells.usual_times(arrow.strings(probe)).to_pylist())
-    )
+    usual = cells.usual_times(arrow.strings(probe)).to_pylist()
+    times = list(filter(cells.TIME_OF_DAY.fullmatch, usual))
     scores = not any(cells.CLOCK.match(cell) or cell[-1] in "mM" for cell in times)  # as in 2:10
     if len(times) * 2 <= len(probe) or (scores and len(words.unique()) <= FEW_CODES):
         return None
@@ -181,18 +177,13 @@ def _are_choices(words: pa.Array) -> bool:
 
 
 def _as_numbers(name: str, words: pa.Array, options: Options) -> TypeGuess | None:
-    parsed, unit = cells.parse_numbers(words), ""
-    if parsed.null_count:
-        units = Counter(filter(None, map(cells.unit_of, _probe(words)))).most_common(1)
-        unit = units[0][0] if units and units[0][1] * 2 > min(PROBE // 2, len(words)) else ""
     if not options.decimal and _are_choices(words):
         return None
-    marks = [options.decimal] if options.decimal else [".", ","]
-    if not options.decimal and not pc.match_substring_regex(words, "[.,]").true_count:
-        tries = {".": cells.parse_numbers(words, ".", unit) if unit else parsed}
-        tries[","] = tries["."]
-    else:
-        tries = {mark: cells.parse_numbers(words, mark, unit) for mark in marks}
+    units = Counter(filter(None, map(cells.unit_of, _probe(words)))).most_common(1)
+    unit = units[0][0] if units and units[0][1] * 2 > min(PROBE // 2, len(words)) else ""
+    marks, coded = [options.decimal] if options.decimal else [".", ","], words.dictionary_encode()
+    distinct, codes = coded.dictionary, coded.indices
+    tries = {mark: cells.parse_numbers(distinct, mark, unit).take(codes) for mark in marks}
     fewest = min(values.null_count for values in tries.values())
     best = tuple(mark for mark in marks if tries[mark].null_count == fewest)
     values = tries[best[0]]
@@ -217,9 +208,7 @@ def _are_slips(strays: pa.Array, numbers: pa.Array) -> bool:
 def _as_dates(name: str, words: pa.Array, options: Options) -> TypeGuess | None:
     orders = [False, True] if options.day_first is None else [options.day_first]
     probe = _probe(words)
-    dated = [
-        any(cells.microseconds(c, order) is not None for order in (False, True)) for c in probe
-    ]
+    dated = (any(cells.microseconds(c, of) is not None for of in (False, True)) for c in probe)
     if sum(dated) * 2 <= len(probe):
         return None
     tries = {order: cells.parse_dates(words, order) for order in orders}
@@ -240,9 +229,7 @@ class Conventions:
     ) -> None:
         self.origin, self.remembered = origin, remembered
         self.shown = {guess.readings[0] for guess in guesses if len(guess.readings) == 1}
-        commas = [
-            guess for guess in guesses if guess.readings == (",",) and guess.words is not None
-        ]
+        commas = [of for of in guesses if of.readings == (",",) and of.words is not None]
         self.commas_in_doubt = not remembered and all(_choices(of.words) for of in commas)
 
     def field(self, guess: TypeGuess, column: Column, delimiter: str | None) -> Field:

@@ -13,19 +13,18 @@ from medoidal._base.text import LATITUDE, LONGITUDE, name_words
 from medoidal._base.types import Vector
 from medoidal.data import arrow
 from medoidal.data.infer import cells
-from medoidal.data.infer.column_types import FEW_CODES, TypeGuess
+from medoidal.data.infer.column_types import FEW_CODES, RECURS, TypeGuess
 
 # What a name ends in says what it is: "created at" is a date, and "jobs created" is a count.
 _DATE_NAME = re.compile(
-    r"(?<!candi)(?<!vali)(?<!man)(?<!\bto )dates?( time| utc| serial| ?\d)?$|^date(time)?\b"
+    r"(?<!candi)(?<!vali)(?<!man)(?<!\bto )(date|\bdates)( time| utc| serial| ?\d)?$|^date(time)?\b"
     r"|datum|fecha|tarih|дата|日期|日付|\b(dob|birthday|since|sign ?up)$|. dt$"
-    r"|(ed|seen|born|due) (at|on)$"
-    r"|^(last |first )?(born|created|updated|modified|joined|opened|closed|seen)$"
+    r"|(ed|seen|born|due) (at|on)$|^(last|first) (created|updated|modified|opened|seen)$"
 )
 _TIME_NAME = re.compile(
-    r"time(?!nt)|zeit|tijd|время|时间|時刻|\b(ts|epoch|hhmm|hora|heure|saat|clock)\b"
-    r"|^(t|start|end)$|\b(arrival|departure|(shift|sched|scheduled|actual) (start|end|arr|dep))$"
+    r"time(?!nt|s\b)|zeit|tijd|время|时间|時刻|\b(ts|epoch|hhmm|hora|heure|saat|clock)\b"
 )
+_CLOCK_NAME = re.compile(r"\b(arrival|departure)$|^((shift|sched\w*|actual) )?(start|end|arr|dep)$")
 _DURATION_NAME = re.compile(
     r"duration|elapsed|dauer|\b(length|spent|taken|worked|pace)\b"
     r"|\b(over|life|up|down|run|race|lap|cpu|wait|sleep|travel|response|total) ?time"
@@ -38,7 +37,8 @@ _DATE_RANGES = {
     "microseconds": (3.2e14, 4.1e15),
     "nanoseconds": (3.2e17, 4.1e18),
 }
-MOST_MINUTES = 50  # so many different ones, and none past 59, need no name to be a clock's
+MOST_MINUTES = 50  # so many different ones, and none past 59, are no chance
+SLIPS = 0.05  # the share of a column's different values that may be mistyped
 
 
 def with_notation(guess: TypeGuess) -> TypeGuess:
@@ -49,30 +49,37 @@ def with_notation(guess: TypeGuess) -> TypeGuess:
     if _DURATION_NAME.search(name):  # 7.45 may be hours and minutes, but not on a clock
         return guess
     dated, timed = _DATE_NAME.search(name), _TIME_NAME.search(name)
+    named = bool(timed or _CLOCK_NAME.search(name))
     first = guess.values[:FEW_CODES].to_pylist()  # which spare most columns a closer look
-    if not (dated or timed or (any(first) and all(of % 100 < 60 and of % 1 < 0.6 for of in first))):
+    unlike = sum(of % 100 >= 60 or of % 1 >= 0.6 for of in first)
+    if not (dated or named or (any(first) and unlike <= 1)):
         return guess
-    values = arrow.to_numpy(guess.values).astype(np.float64)
-    if not len(values := values[values == values]) or (low := values.min()) < 0:
+    values = np.unique(arrow.to_numpy(guess.values).astype(np.float64))
+    if not len(values := values[abs(values) < 1e19]):
         return guess
-    high = values.max()
-    for unit, (least, most) in _DATE_RANGES.items():
-        if least <= low <= high <= most and (dated or (timed and unit != cells.SERIAL)):
+    for unit, (least, most) in _DATE_RANGES.items() if dated or timed else ():
+        if np.mean((values < least) | (values > most)) <= SLIPS and (dated or unit != cells.SERIAL):
             return replace(guess, content="date", readings=(), unit=unit)
-    unit = "hh.mm" if high <= 24 else "hhmm"
-    if high <= 2400 and _is_clock(values * cells.CLOCKS[unit], named=bool(timed)):
-        return replace(guess, content="time", readings=(), unit=unit)
-    return guess
+    clock = next((unit for unit in cells.CLOCKS if _is_clock(values, unit, named)), "")
+    return replace(guess, content="time", readings=(), unit=clock) if clock else guess
 
 
-def _is_clock(figures: Vector, named: bool) -> bool:
-    """Whether numbers run on from 59 past an hour to the next, with none between."""
-    hours, minutes = np.divmod(np.unique(figures.round(2)), 100)
-    if minutes.max() > 59 or (minutes % 1).any() or not (minutes % 25).any():  # halves are no sign
-        return False
+def _is_clock(values: Vector, unit: str, named: bool) -> bool:
+    """Whether sorted numbers run on from 59 past an hour to the next, with none between.
+
+    So do rooms, and minutes with their seconds. A clock also has its name, or passes midnight.
+    """
+    figures = (values * cells.CLOCKS[unit]).round(2)
+    valid = (figures >= 0) & (figures % 100 < 60) & (figures % 1 == 0)
+    hours, minutes = np.divmod(figures[valid], 100)
+    if np.mean(~valid) > SLIPS or figures[valid][-1] > 2400 or not (minutes % 25).any():
+        return False  # halves are no sign
     steps, across = np.diff(60 * hours + minutes), np.diff(hours) > 0
     runs_on = int(np.sum(steps[across] <= steps[~across].max(initial=0))) > 1
-    return runs_on and (len(minutes) > FEW_CODES if named else len({*minutes}) >= MOST_MINUTES)
+    # A "time" of 3.45 is likelier a duration, and so is a long tail that happens to end at 23.
+    told = named and len(hours) > FEW_CODES and (unit == "hhmm" or hours[-1] > 12)
+    midnight = min(np.sum(hours == 0), np.sum(hours == 23)) >= RECURS
+    return runs_on and bool(told or (midnight and len({*minutes}) >= MOST_MINUTES))
 
 
 def with_hemispheres(guess: TypeGuess) -> TypeGuess:

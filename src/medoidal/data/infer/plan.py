@@ -1,6 +1,7 @@
 """A table's columns as the objects that a model takes."""
 
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,13 +11,14 @@ from scipy import sparse
 
 from medoidal._base.errors import Option
 from medoidal._base.limits import EXACT_BELOW, MAX_SERIES_LENGTH
-from medoidal._base.text import clipped
+from medoidal._base.text import clipped, listed
 from medoidal._base.types import Column, Objects, Schema, Vector
 from medoidal.data import arrow
 from medoidal.data.infer import cells
 from medoidal.data.infer.answer_scales import on_scale
 
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+TAG_ON = "only a tag on "  # why a column is left out beside texts or embeddings
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,15 @@ class Plan:
     def listed(self) -> bool:
         """Whether the features are one column of lists."""
         return "list" in self.schema.reading and len(self.fields) == 1
+
+    def notes(self) -> Iterator[str]:
+        """The guesses that an option overrules."""
+        counted = [quoted(of.name) for of in self.fields if of.unit and of.column.type != "number"]
+        if counted and not self.fitted:
+            advice = f"give --decimal {self.schema.reading.get('decimal', '.')} (decimal= in read)"
+            yield f"Took {listed(counted, 8)} for dates or times. For plain numbers, {advice}."
+        if TAG_ON + (main := self.fields[0].name) in self.schema.left_out.values():
+            yield f"To cluster on the rest, give --ignore {quoted(main)} (ignore= in read)."
 
     def objects(self, table: pa.Table) -> Objects:
         kind, first = self.schema.kind, self.fields[0]
@@ -186,12 +197,9 @@ class Plan:
             return
         row = int(arrow.to_numpy(bad).argmax())
         ignore, categorical = (Option(key, [field.name], True) for key in ("ignore", "categorical"))
-        advice: list[str | Option] = [
-            "leave the column out with ",
-            ignore,
-            ", or use ",
-            categorical,
-        ]
+        advice: list[str | Option] = ["leave the column out with ", ignore, ", or use "]
+        counted = field.unit and field.column.type != "number"
+        advice += [Option("decimal", ".", True), " for plain numbers"] if counted else [categorical]
         if self.fitted:
             advice = ["name it as a missing value with ", Option("missing", of_read=True)]
         value = quoted(values[row].as_py())

@@ -17,8 +17,8 @@ from medoidal.data import arrow
 from medoidal.data.infer.answer_scales import scale_of
 from medoidal.data.infer.column_names import Names
 from medoidal.data.infer.column_types import SURE_ROWS, Conventions, TypeGuess, guess_type
-from medoidal.data.infer.notations import with_notation
-from medoidal.data.infer.plan import Field, Plan, quoted
+from medoidal.data.infer.notations import with_hemispheres, with_notation
+from medoidal.data.infer.plan import TAG_ON, Field, Plan, quoted
 from medoidal.data.options import Options
 
 ID_NAMES = {"id", "uuid", "guid", "uid", "identifier", "rowid"}
@@ -92,7 +92,8 @@ def find_roles(sample: pa.Table, complete: bool, origin: Origin, options: Option
     declared = [*declared, *(name for name in typed if typed[name].levels)]
     plain = [guess_type(name, sample[name], options) for name in wanted]
     told = {*declared, *typed, *origin.categories}
-    guesses = [of if of.name in told or not origin.named else with_notation(of) for of in plain]
+    as_meant = with_hemispheres if options.decimal else with_notation
+    guesses = [of if of.name in told or not origin.named else as_meant(of) for of in plain]
     notations = {of.name: of.unit for of, was in zip(guesses, plain, strict=True) if of is not was}
     certain = {*chosen, *declared, *typed}
     faults = {
@@ -102,7 +103,7 @@ def find_roles(sample: pa.Table, complete: bool, origin: Origin, options: Option
     }
     features = [guess for guess in guesses if guess.name not in faults]
     if not certain and (main := _main_column(guesses, faults, features, sample.num_rows)):
-        faults |= {guess.name: f"only a tag on {main.name}" for guess in features}
+        faults |= {guess.name: TAG_ON + main.name for guess in features}
         features = [main]
     features = features or _last_resort(guesses)
     if not features and text is None:
@@ -111,10 +112,9 @@ def find_roles(sample: pa.Table, complete: bool, origin: Origin, options: Option
     used = {guess.name for guess in features}
     left_out |= {name: fault for name, fault in faults.items() if name not in used}
 
-    conventions, categories = (
-        Conventions(guesses, origin.name, {"decimal": options.decimal} if options.decimal else {}),
-        {*declared, *origin.categories},
-    )
+    given: dict[str, object] = {"decimal": options.decimal} if options.decimal else {}
+    conventions = Conventions(guesses, origin.name, given)
+    categories = {*declared, *origin.categories}
     if not origin.typed_in:  # no later value can revise the sample, so trust the declared type
         blank = (guess for guess in features if guess.content == "empty")
         categories |= {guess.name for guess in blank if arrow.is_text(guess.values.type)}
@@ -135,14 +135,9 @@ def find_roles(sample: pa.Table, complete: bool, origin: Origin, options: Option
     if prose and chosen and not texts:
         _refuse_numbers_beside(prose[0], fields)
     if text is not None or (lone and _is_text(lone)) or (prose and (chosen or len(features) == 1)):
-        kind, fields = (
-            "text",
-            [Field(guess.name, Column(guess.name, "category")) for guess in features],
-        )
+        kind, fields = "text", [Field(of.name, Column(of.name, "category")) for of in features]
     reading = _to_remember(fields, sample, origin, options, kind)
-    if notations:
-        reading["notations"] = notations
-    reading["scales"] = scales * (kind != "text")
+    reading |= {"notations": notations, "scales": scales * (kind != "text")}
     spare = (name for name, why in left_out.items() if why == "not chosen" and has_id_name(name))
     for name in spare:
         guess = guess_type(name, sample[name], options)
@@ -345,11 +340,9 @@ def _main_column(
             if length >= max(LONG_LIST, 2 * len(features)):
                 return guess
     texts = [guess for guess in guesses if faults.get(guess.name) == FREE_TEXT]
-    text = max(
-        texts, key=lambda guess: (not _has_key_name(guess), guess.values.nbytes), default=None
-    )
-    if text is None or not features:
+    if not texts or not features:
         return None
+    text = max(texts, key=lambda guess: (not _has_key_name(guess), guess.values.nbytes))
     words = NAME_WORDS if _has_key_name(text) else _words_a_cell(text) * len(text.values) / rows
     return text if _outweighs(words, features) else None
 
@@ -372,9 +365,8 @@ def _show_groups(numbers: list[TypeGuess]) -> bool:
             counts = np.histogram(values, bins, tuple(np.quantile(values, [0.02, 0.98])))[0]
             left, right = np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1]
             peaks = np.minimum(left, right)
-            if (
-                peaks - counts > np.maximum(peaks / 2, SURE_ERRORS * np.sqrt(peaks + counts))
-            ).any():
+            chance = SURE_ERRORS * np.sqrt(peaks + counts)
+            if (peaks - counts > np.maximum(peaks / 2, chance)).any():
                 return True
     rows = max(map(len, columns))
     halves = np.array([np.sign(of - np.median(of)) for of in columns if len(of) == rows])
@@ -404,9 +396,8 @@ def _column(guess: TypeGuess, categorical: bool) -> Column:
         return Column(guess.name, "ordered", levels)
     padded = _is_padded(guess) and len(guess.values.unique()) < NEARLY_ALL * len(guess.values)
     name = name_words(guess.name)
-    coded = (
-        padded or _is_id(guess) or (name.rpartition(" ")[2] in CODE_ENDINGS and " of " not in name)
-    )
+    ending = name.rpartition(" ")[2] in CODE_ENDINGS and " of " not in name
+    coded = padded or ending or _is_id(guess)
     if categorical or (coded and len(guess.values) and _is_whole(guess)):
         return Column(guess.name, "category")
     typed = guess.content in ("category", "boolean", "date", "time")
@@ -432,22 +423,16 @@ def _to_remember(
 ) -> dict[str, Any]:
     """What a later file may be too short to show."""
     reading: dict[str, Any] = {"header": origin.named, "format": origin.format}
-    reading |= {"encoding": options.encoding, "sheet": options.sheet}
+    reading |= {"encoding": options.encoding or "", "sheet": options.sheet}
     reading["missing"] = None if options.missing is None else list(options.missing)
     reading["names"] = sample.column_names
     if origin.typed_in and kind != "text":
         reading["decimal"] = "," if any(field.decimal == "," for field in fields) else "."
-    if any(field.column.type == "date" for field in fields):
-        spelled = [sample[field.name] for field in fields if field.column.type == "date"]
-        if any(_has_day_order(column) for column in spelled):
-            reading["day_first"] = any(field.day_first for field in fields)
+    dates = (arrow.flat(sample[of.name]) for of in fields if of.column.type == "date")
+    spelled = (column for column in dates if arrow.is_text(column.type))
+    if any(pc.match_substring_regex(of, r"^\s*\d\d?[-/]\d").true_count for of in spelled):
+        reading["day_first"] = any(field.day_first for field in fields)
     if kind == "text" and arrow.is_text(sample[fields[0].name].type):
         breaks = pc.match_substring(arrow.flat(sample[fields[0].name]), "\n")
         reading["documents"] = origin.format == "documents" or breaks.true_count * 2 > len(breaks)
     return {key: value for key, value in reading.items() if value is not None}
-
-
-def _has_day_order(column: pa.ChunkedArray) -> bool:
-    return arrow.is_text(column.type) and bool(
-        pc.match_substring_regex(arrow.flat(column), r"^\s*\d\d?[-/]\d").true_count
-    )

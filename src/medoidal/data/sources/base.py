@@ -49,7 +49,7 @@ class Source(ABC):
     empty_paths : set of Path
         Those of them that hold no rows.
     notes : tuple of str
-        A sentence on each title, further header row, row of totals or file that was passed over.
+        A sentence on each line or file that was passed over, and on each guess in reading.
     key : str or None
         A left-out column that is recognised as naming the rows, where no ``id`` is given.
     """

@@ -23,7 +23,7 @@ from medoidal.data.formats.lines import read_documents, read_lines, read_series
 from medoidal.data.formats.npy import JoinedRows, open_npy, open_npz
 from medoidal.data.formats.parquet import read_parquet
 from medoidal.data.formats.spool import Spool
-from medoidal.data.formats.text_files import STDIN, TextFile
+from medoidal.data.formats.text_files import STDIN, Encoding, TextFile
 from medoidal.data.formats.xlsx import read_workbook
 from medoidal.data.infer.column_names import Names, listed
 from medoidal.data.infer.roles import Origin
@@ -70,13 +70,16 @@ def open_files(given: Sequence[Path], options: Options, like: Schema | None) -> 
 def _open(found: Listing, several: bool, options: Options, like: Schema | None) -> Source:
     paths, spool = found.paths, Spool()
     formats = [options.format or _format_of(path) for path in paths]
+    # Models from before encodings were detected took all but Unicode for Windows-1252.
+    encoding = Encoding(options.encoding, like.reading.get("encoding", "cp1252") if like else None)
     maybe = not is_long(options, like) and _are_documents(paths, formats, several, like)
     if "documents" in formats or maybe:
         names = found.names if len(set(found.names)) == len(paths) else list(map(str, paths))
-        fragments = list(read_documents(paths, names, options.encoding, spool))
+        fragments = list(read_documents(paths, names, encoding, spool))
         origin = Origin(f"{paths[0].parent}", "table file", True, format="documents")
         options = replace(options, id=options.id or "name", text=options.text or "text")
-        return open_table(RawTable(fragments, origin, paths, found.notes), options, like)
+        table = RawTable(fragments, origin, paths, found.notes + encoding.notes)
+        return open_table(table, replace(options, encoding=encoding.name), like)
     if ARRAYS.issuperset(formats):
         source = _open_arrays(paths, formats, options, like)
         source.notes = found.notes
@@ -84,7 +87,8 @@ def _open(found: Listing, several: bool, options: Options, like: Schema | None) 
     if ARRAYS.intersection(formats):
         raise InputError("Arrays and tables cannot be read together. Name files of one kind.")
     pairs = zip(paths, formats, strict=True)
-    tables = [_table(*pair, options, like, spool, alone=len(paths) == 1) for pair in pairs]
+    tables = [_table(*pair, encoding, options, like, spool, len(paths) == 1) for pair in pairs]
+    options = replace(options, encoding=encoding.name)
     # A model that goes by position is only given the keys that it knows.
     known = None if like is None or like.reading.get("header", True) else like.reading.get("names")
     for table, keys in zip(tables, partition_keys(paths, found.root), strict=True):
@@ -93,9 +97,8 @@ def _open(found: Listing, several: bool, options: Options, like: Schema | None) 
     if is_long(options, like) and (several or like):
         found = _with_file_names(tables, found, options, like)
     table = _joined(tables)
-    table = table._replace(
-        paths=tuple(p for p in paths if p != STDIN), notes=found.notes + table.notes
-    )
+    notes = found.notes + encoding.notes + table.notes
+    table = table._replace(paths=tuple(p for p in paths if p != STDIN), notes=notes)
     if table.origin.format == "lines" and like is None and not options.gives_roles:
         options = replace(options, text="text")
     if like is None and options.missing is None:
@@ -167,7 +170,8 @@ def _are_documents(
         return False
     if not suffixes.issubset(MAYBE_TABLES):
         return True
-    lines = next(filter(None, (first_lines(TextFile(path, "latin-1").head) for path in paths)), [])
+    heads = (TextFile(path, Encoding("latin-1")).head for path in paths)
+    lines = next(filter(None, map(first_lines, heads)), [])
     return len(lines) < 2 or text_format(lines) == "lines"
 
 
@@ -182,9 +186,8 @@ def _open_arrays(
     rows, beside = opened[0]
     for path, (other, sides) in zip(paths, opened, strict=True):
         numeric = {other.dtype.kind, rows.dtype.kind} <= set("biuf")
-        alike = (numeric or other.dtype == rows.dtype) and sparse.issparse(
-            other
-        ) == sparse.issparse(rows)
+        alike = numeric or other.dtype == rows.dtype
+        alike &= sparse.issparse(other) == sparse.issparse(rows)
         if other.shape[1:] != rows.shape[1:] or sides.keys() != beside.keys() or not alike:
             raise InputError(
                 f"{path} holds {other.dtype} of shape {other.shape}, unlike {paths[0]} "
@@ -213,13 +216,19 @@ def _open_arrays(
 
 
 def _table(
-    path: Path, format: str | None, options: Options, like: Schema | None, spool: Spool, alone: bool
+    path: Path,
+    format: str | None,
+    encoding: Encoding,
+    options: Options,
+    like: Schema | None,
+    spool: Spool,
+    alone: bool,
 ) -> RawTable:
     if format == "xlsx":
         return read_workbook(path, options, like, spool)
     if format == "parquet" and path.stat().st_size:
         return read_parquet(path, spool)
-    file = TextFile(path, options.encoding, like.reading.get("encoding") if like else None)
+    file = TextFile(path, encoding)
     if not file.head.strip():
         return RawTable([], Origin(file.name, "table file"))
     format = format or _sniffed(file, options, like)
@@ -288,7 +297,7 @@ def _joined(tables: list[RawTable]) -> RawTable:
     fragments = [fragment for table in filled for fragment in table.fragments]
     notes = [note for table in tables for note in table.notes]
     if more := len(notes[MOST_NOTES:]):
-        notes[MOST_NOTES:] = [f"Passed over such lines in {text.counted(more, 'more place')}."]
+        notes[MOST_NOTES:] = [f"Likewise in {text.counted(more, 'more place')}."]
     if empty := [table.origin.name for table in tables if not table.fragments]:
         notes.append(f"Passed over {text.listed(empty, SHOWN_FILES)}: empty.")
     origin = replace(first.origin, typed_in=typed_in)

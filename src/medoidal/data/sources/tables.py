@@ -62,7 +62,10 @@ def open_table(table: RawTable, options: Options, like: Schema | None) -> "Table
         except PlacedError as error:
             sample = pa.concat_tables([sample, error.rows])
             former, plan = plan, plan_for(sample)
-            if (plan.fields, plan.schema.kind) == (former.fields, former.schema.kind):
+            same = (plan.fields, plan.schema.kind) == (former.fields, former.schema.kind)
+            # A frame gets no second look, so slips must not turn a file's times into numbers.
+            had, has = ({*of.schema.reading.get("notations", ())} for of in (former, plan))
+            if same or had - has:
                 raise InputError(*error.args) from None
     return TableSource(table, options, columns, plan, spooled=True)
 
@@ -165,12 +168,8 @@ class TableSource(Source):
         plan: Plan,
         spooled: bool = False,
     ) -> None:
-        self.table, self.paths, self.notes, self.schema = (
-            table,
-            table.paths,
-            table.notes,
-            plan.schema,
-        )
+        self.table, self.paths, self.schema = table, table.paths, plan.schema
+        self.notes = (*table.notes, *plan.notes())
         self.options, self._columns, self.plan, self.key = options, columns, plan, plan.key
         self.database = table.origin.name if table.origin.format == "database" else None
         self._spooled: list[list[Callable[[], Batch]]] | None = None
