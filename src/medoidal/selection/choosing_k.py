@@ -108,7 +108,13 @@ def _nearby_ks(sample: GraphSample) -> range:
         most = many_clusters() - 1 if few_rows else constants.MOST_PARTS
         return range(2, 1 + min(most, int(len(sample.rows) / constants.ROWS_A_NEIGHBOUR)))
     k, doubt = len(hierarchy.clusters), constants.LEAST_EVIDENCE / hierarchy.strength
-    nearby = range(max(2, math.ceil(k * (1 - doubt))), int(k * constants.FINER) + 3)
+    fewest = math.ceil(k * (1 - doubt))
+    if (
+        sample.metric.has_categories
+    ):  # rows that differ from a cluster in one of them are a minor one
+        shares = hierarchy.evidence.shares[hierarchy.clusters]
+        fewest = min(fewest, int(np.count_nonzero(shares > constants.MINOR * shares.max())))
+    nearby = range(max(2, fewest), int(k * constants.FINER) + 3)
     return nearby if k <= 2 * many_clusters() else range(0)
 
 

@@ -8,12 +8,12 @@ import numpy as np
 from medoidal._base.parallel import SERIAL, Workers
 from medoidal._base.types import Block, Matrix, Points, Vector
 from medoidal.distances import Metric
-from medoidal.distances.columns import as_columns
 from medoidal.distances.matrices import matrix_within
 from medoidal.distances.precomputed import Precomputed
 from medoidal.model.projection import Projection, SphericalProjection, find_projection
 from medoidal.selection import constants
 from medoidal.selection.diffusion import Diffusion
+from medoidal.selection.dithering import dither
 from medoidal.selection.hierarchy import SEED, Hierarchy, build_hierarchy
 from medoidal.streaming.budget import Budget
 from medoidal.streaming.job import Job
@@ -82,7 +82,7 @@ def sample_of_rows(
             plain = replace(sample, metric=flat, points=flat.encode(rows.points))
             return sample if plain.hierarchy.has_clusters else plain
         return sample
-    points, step = _dithered(metric, rows.points, rng) if metric.dense else (rows.points, 0.0)
+    points, step = dither(metric, rows.points, rng) if metric.dense else (rows.points, 0.0)
     return GraphSample(rows, metric, points, workers, whole, step)
 
 
@@ -91,29 +91,3 @@ def sample_of_matrix(matrix: Matrix, weights: Vector) -> GraphSample:
     numbers = np.arange(len(matrix))
     rows = Block(numbers[:, None], numbers[:, None], weights, numbers)
     return GraphSample(rows, Precomputed("", matrix), rows.points, SERIAL)
-
-
-def _dithered(metric: Metric, points: Matrix, rng: np.random.Generator) -> tuple[Matrix, float]:
-    """The points with each number spread over the step between its column's values, and the
-    largest step.
-
-    Otherwise the rows that share a whole number would pass for a cluster. A handful of rows that
-    are repeated over and over are clusters, though.
-    """
-    some = points[: constants.ROWS]
-    steps = np.array([_step(values) for values in np.sort(some.T, axis=1)], np.float32)
-    if metric.has_categories:
-        steps[np.isfinite(as_columns(metric).terms.caps)] = 0
-    if not steps.any() or len(np.unique(metric.fingerprints(some))) <= constants.MOST_PARTS:
-        return points, 0.0
-    return points + (rng.random(points.shape, np.float32) - 0.5) * steps, float(steps.max())
-
-
-def _step(ascending: Vector) -> float:
-    """The usual gap between distinct values that mostly repeat, or 0 if no gap is usual."""
-    gaps = np.diff(ascending[ascending == ascending])
-    rises = np.sort(gaps[gaps > 0])
-    if not 0 < 2 * len(rises) < len(gaps):
-        return 0.0
-    step = float(rises[len(rises) // 2])
-    return step if 3 * np.count_nonzero(abs(rises - step) < step / 100) > len(rises) else 0.0

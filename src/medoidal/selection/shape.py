@@ -81,8 +81,6 @@ def _why_no_shape(job: Job) -> str:
         return "A single column has no other shape."
     if job.metric.name == "lsa":
         return "Texts on one topic gather around its words, and shared words chain topics together."
-    if job.metric.has_categories:
-        return "Categories leave gaps between rows whatever the clusters' shape."
     return ""
 
 
@@ -92,6 +90,8 @@ def _better_shape(
     hierarchy = sample.hierarchy
     if len(hierarchy) < constants.NARROW_NEIGHBOURS * job.k:
         return None
+    if job.metric.has_categories and not hierarchy.is_natural(job.k):
+        return None  # any other cut would follow the order that they were dithered in
     labels = _labels(job, compact, sample)
     far_group = _sets_apart(labels, hierarchy.remote)  # which another shape must keep
     score, regions = hierarchy.score(labels), find_regions(sample, job.k, unequal=far_group)

@@ -11,6 +11,7 @@ from medoidal._base.types import Block, Indices, Points, take
 from medoidal.distances import Metric
 from medoidal.model.anchors import Anchors
 from medoidal.model.diagnostics import Diagnostics
+from medoidal.model.ivf_index import index_vertices
 from medoidal.model.rules.base import DEFAULT_SOFTNESS
 from medoidal.model.rules.connected import ConnectedRule
 from medoidal.model.rules.elliptical import EllipticalRule
@@ -83,6 +84,10 @@ def connected_solution(
         index = replace(index, points=rows.points, probes=min(index.probes, COSTLY_PROBES))
     scales, order = (hierarchy.radii**-0.5).astype(np.float32), hierarchy.shuffled
     most = min(VOTERS, hierarchy.found.vertices.shape[1])
+    if job.metric.has_categories:  # no new row can be compared with dithered ones
+        index, kept = index_vertices(job.metric, take(rows.points, order), most)
+        kept, order, most = order[kept], np.argsort(kept), min(most, len(index))
+        rows, scales, cut = rows.take(kept), scales[kept], cut._replace(labels=cut.labels[kept])
     if sample.projection and algorithm == GRAPH_CUT and job.feed and not job.complete:
         cut = _polished(job, hierarchy, cut, Anchors(sample.projection, index, scales, most))
     # A cluster of a vertex or two can be outvoted even there, but not if the nearest decides.

@@ -1,0 +1,50 @@
+"""Noise that closes the gaps between a column's values.
+
+Otherwise the rows that share a whole number, or a combination of categories, would pass for a
+cluster. Gaps remain where columns agree with one another.
+"""
+
+import numpy as np
+
+from medoidal._base.types import Matrix, Vector
+from medoidal.distances import Metric
+from medoidal.distances.columns import as_columns
+from medoidal.selection import constants
+
+
+def dither(metric: Metric, points: Matrix, rng: np.random.Generator) -> tuple[Matrix, float]:
+    """The points with each value spread over the step to the next, and a number's largest step.
+
+    A handful of rows that are repeated over and over are clusters, though.
+    """
+    some = points[: constants.ROWS]
+    steps = np.array([_step(values) for values in np.sort(some.T, axis=1)], np.float32)
+    gaps = steps.any() or metric.has_categories
+    if not gaps or len(np.unique(metric.fingerprints(some))) <= constants.MOST_PARTS:
+        return points, 0.0
+    numbers = np.ones(len(steps), np.bool_)
+    if metric.has_categories:
+        points, mismatches = points.copy(), as_columns(metric).caps
+        numbers = np.isinf(mismatches)
+        for column in np.flatnonzero(~numbers):
+            points[:, column] = _ranks(points[:, column]) * mismatches[column]
+            steps[column] = mismatches[column]
+    noise = (rng.random(points.shape, np.float32) - 0.5) * steps
+    return points + noise, float(steps[numbers].max(initial=0))
+
+
+def _ranks(codes: Vector) -> Vector:
+    """Categories side by side on a line, the commonest first, so that none makes a valley."""
+    _, categories, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    ranks = np.argsort(np.argsort(-counts, kind="stable"))
+    return np.where(np.isnan(codes), np.nan, ranks[categories])
+
+
+def _step(ascending: Vector) -> float:
+    """The usual gap between distinct values that mostly repeat, or 0 if no gap is usual."""
+    gaps = np.diff(ascending[ascending == ascending])
+    rises = np.sort(gaps[gaps > 0])
+    if not 0 < 2 * len(rises) < len(gaps):
+        return 0.0
+    step = float(rises[len(rises) // 2])
+    return step if 3 * np.count_nonzero(abs(rises - step) < step / 100) > len(rises) else 0.0
