@@ -2,6 +2,7 @@ import json
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.cluster.hierarchy import fcluster
 from sklearn.datasets import make_circles, make_moons
@@ -72,6 +73,34 @@ def test_whole_numbers_are_not_taken_for_clusters():
     assert not choose_k(rng.integers(5, size=(1_000, 2))).has_clusters
     mixed = np.column_stack([rng.poisson(2, 2_000), rng.normal(size=2_000)])
     assert not choose_k(mixed).has_clusters
+
+
+@pytest.mark.parametrize("levels", [(2,), (4, 3), (2, 3, 4, 5)])
+def test_combinations_of_categories_are_not_taken_for_clusters(levels):
+    rng, rows = np.random.default_rng(0), 4_000
+    kinds = {f"kind{at}": rng.choice(list("abcde")[:n], rows) for at, n in enumerate(levels)}
+    cloud = pd.DataFrame(rng.normal(size=(rows, 2)), columns=["u", "v"])
+    assert not choose_k(cloud.assign(**kinds)).has_clusters
+    truth = np.arange(rows) % 3
+    groups = cloud + np.array([[0, 0], [7, 0], [3.5, 6]])[truth]
+    assert accuracy(truth, IMMFC(random_state=0).fit_predict(groups.assign(**kinds))) > 0.99
+
+
+@pytest.mark.parametrize("rows", [500, 12_000])
+@pytest.mark.parametrize("numbers", [0, 2])
+def test_answers_that_go_together_are_clusters_and_their_slips_are_not(rows, numbers):
+    rng, truth = np.random.default_rng(0), np.arange(rows) % 4
+    usual = np.array([rng.permutation(4) for _ in range(8)]).T[truth]
+    answers = np.where(rng.random(usual.shape) < 0.8, usual, rng.integers(4, size=usual.shape))
+    table = pd.DataFrame(np.array(list("abcd"))[answers]).add_prefix("question")
+    table = table.assign(**{f"x{at}": truth + rng.normal(size=rows) for at in range(numbers)})
+    assert accuracy(truth, IMMFC(random_state=0).fit_predict(table)) > 0.97
+
+
+@pytest.mark.parametrize("rows", [9, 12, 16])
+def test_a_few_rows_of_noise_seldom_pass_for_clusters(rows):
+    samples = np.random.default_rng(0).normal(size=(20, rows, 3))
+    assert sum(choose_k(X).has_clusters for X in samples) <= 1
 
 
 def test_nested_clusters_show_as_levels_and_as_a_linkage():

@@ -149,8 +149,23 @@ def test_tight_spirals_of_few_rows_are_followed():
 def test_categories_are_not_taken_for_shapes():
     X, _ = blobs(300, width=2, gap=5)
     table = pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "c": list("abc") * 100})
-    assert fit(table, 3, "auto").shape_reason_.startswith("Categories")
+    assert fit(table, 3, "auto").shape_ == "compact"
     assert_sound(fit(table, 3), table, 3)
+
+
+def test_moons_are_followed_across_a_category_that_has_nothing_to_do_with_them(tmp_path):
+    X, truth = moons(3_000)
+    kinds = np.random.default_rng(0).choice(["a", "b", "c", None], len(X), p=[0.5, 0.3, 0.19, 0.01])
+    table = pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "kind": kinds})
+    model = fit(table[:2_000], "auto", "auto")
+    assert (model.n_clusters_, model.shape_) == (2, "connected")
+    model.save(tmp_path / "model", predict_only=True)
+    assert accuracy(truth, load(tmp_path / "model").predict(table)) > 0.99
+
+
+def test_series_that_show_no_clusters_are_divided_compactly():
+    series = np.random.default_rng(0).normal(size=(200, 30))
+    assert {fit(series, k, "auto", metric="dtw").shape_ for k in (2, 3, 4)} == {"compact"}
 
 
 def test_choosing_k_and_shape_takes_few_more_calls_of_a_costly_distance():

@@ -109,9 +109,8 @@ def _nearby_ks(sample: GraphSample) -> range:
         return range(2, 1 + min(most, int(len(sample.rows) / constants.ROWS_A_NEIGHBOUR)))
     k, doubt = len(hierarchy.clusters), constants.LEAST_EVIDENCE / hierarchy.strength
     fewest = math.ceil(k * (1 - doubt))
-    if (
-        sample.metric.has_categories
-    ):  # rows that differ from a cluster in one of them are a minor one
+    if sample.metric.has_categories:
+        # The rows that differ from a cluster in one category may pass for a minor cluster.
         shares = hierarchy.evidence.shares[hierarchy.clusters]
         fewest = min(fewest, int(np.count_nonzero(shares > constants.MINOR * shares.max())))
     nearby = range(max(2, fewest), int(k * constants.FINER) + 3)
@@ -131,6 +130,8 @@ def _natural_k(sample: GraphSample, rounds: RoundClusters, nearby: range) -> int
         return finer
     if best is None or best == k or rounds.elbow(k) > constants.SHARPER * rounds.elbow(best):
         return k
+    if sample.metric.has_categories and rounds.elbow(best) > constants.SHARPER * rounds.elbow(k):
+        return best  # whose evidence is lost to those minor clusters
     as_good = hierarchy.score(rounds.vertex_labels(best)) > hierarchy.strength - constants.MARGIN
     return best if as_good else k
 
@@ -151,7 +152,8 @@ def _gaussians(sample: GraphSample, rounds: RoundClusters, natural: int | None) 
     clusters. A graph breaks up long clusters that lie side by side, or misses them."""
     strength = sample.hierarchy.strength
     most = min(constants.MOST_PARTS, natural - 1) if natural else constants.MOST_PARTS
-    mixture = count_gaussians(sample, rounds, most) if strength < constants.MARGIN else None
+    in_doubt = strength < constants.MARGIN and sample.hierarchy.can_tell
+    mixture = count_gaussians(sample, rounds, most) if in_doubt else None
     if mixture is None or len(mixture.means) == 1:
         return 0, False
     evidence = whitened_evidence(sample, mixture)

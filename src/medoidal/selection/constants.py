@@ -17,14 +17,13 @@ CHANCE_OF_FEW = 2.2  # and by this times the squared overlap for a set the size 
 CHANCE_OF_SPARSE = 0.4  # and by this times the log of how much sparser a set is than the whole
 
 # The best clusters
-CEILING = 1.0  # more evidence than this adds little
 SIZE_POWER = 0.7  # a cluster's worth grows with this power of its share of the rows
 PRICE = 0.12  # of one more cluster, against one of sqrt(rows) rows with an evidence of 1
 LEAST_EVIDENCE = 0.35  # on average over rows; one cloud has up to 0.1, or more along a line
 
 # Round clusters, judged by silhouettes
 FINER = 1.4  # they may be up to this many times as many as the tree's
-MINOR = 0.25  # of the largest cluster: among categories, they may do without smaller ones
+MINOR = 0.5  # of the largest cluster: among categories, they may do without smaller ones
 SHARPER = 2.0  # an elbow of the loss, or small topics' silhouette, is decisive at this many times
 EVIDENT = 0.7  # this shows clusters in rows too few for a graph; one cloud has up to 0.65
 MOST_PARTS = 8  # into which data with no clusters is divided

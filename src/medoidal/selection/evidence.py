@@ -35,10 +35,10 @@ class Evidence(NamedTuple):
         Past a point, more isolation adds nothing, and size adds less than in proportion. So a far
         group of clusters is not taken for one. ``sparseness`` is relative to all the rows.
         """
-        ceiling, power = constants.CEILING, constants.SIZE_POWER
+        power = constants.SIZE_POWER
         # Dense clusters wall in pockets of the noise between them.
         beyond_noise = self.log_ratios - constants.CHANCE_OF_SPARSE * np.log(sparseness.clip(1))
-        capped = -ceiling * np.expm1(-beyond_noise.clip(0) / ceiling)
+        capped = -np.expm1(-beyond_noise.clip(0))
         worth: Vector = self.shares**power * capped - constants.PRICE * n_vertices ** (-power / 2)
         return worth
 

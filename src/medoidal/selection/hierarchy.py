@@ -131,8 +131,13 @@ class Hierarchy:
         return self.evidence.take(self.clusters).mean if len(self.clusters) > 1 else 0.0
 
     @property
+    def can_tell(self) -> bool:
+        """Whether the rows are enough. With fewer, noise has as much evidence as clusters do."""
+        return self.neighbourhoods.size >= constants.NARROW_NEIGHBOURS
+
+    @property
     def has_clusters(self) -> bool:
-        return self.strength >= constants.LEAST_EVIDENCE
+        return self.can_tell and self.strength >= constants.LEAST_EVIDENCE
 
     @property
     def is_thin(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from medoidal._base.types import Block, Indices, Mask, take
+from medoidal.distances.columns import as_columns
 from medoidal.model.solution import Solution
 from medoidal.selection import constants
 from medoidal.selection.graph_sample import GraphSample, graph_sample
@@ -79,6 +80,8 @@ def _why_no_shape(job: Job) -> str:
         return TOO_FEW
     if job.metric.dense and job.sample.points.shape[1] == 1:
         return "A single column has no other shape."
+    if job.metric.has_categories and np.count_nonzero(~as_columns(job.metric).categorical) < 2:
+        return "Categories have no other shape."
     if job.metric.name == "lsa":
         return "Texts on one topic gather around its words, and shared words chain topics together."
     return ""
@@ -93,6 +96,8 @@ def _better_shape(
     if job.metric.has_categories and not hierarchy.is_natural(job.k):
         return None  # any other cut would follow the order that they were dithered in
     labels = _labels(job, compact, sample)
+    if job.metric.has_categories:  # the rows on a border have been dithered across it
+        labels = move_vertices(hierarchy.graph, labels.astype(np.int64), 0.0).labels
     far_group = _sets_apart(labels, hierarchy.remote)  # which another shape must keep
     score, regions = hierarchy.score(labels), find_regions(sample, job.k, unequal=far_group)
     cut, cut_score, _ = regions
@@ -101,7 +106,7 @@ def _better_shape(
     layered = sample.step > hierarchy.unit  # by whole numbers, whose layers a cut would follow
     least = 2 * constants.LEAST_EVIDENCE if hierarchy.has_clusters and not layered else np.inf
     if job.metric.warps:  # nothing makes clusters round under warping
-        margin, least = 0.0, -np.inf
+        margin, least = 0.0, (-np.inf if hierarchy.has_clusters else np.inf)
     elif sample.diffusion and regions.algorithm == DIFFUSION:
         if sample.diffusion.blurs(labels, cut.labels):
             return None
