@@ -31,8 +31,8 @@ def save(
     if isinstance(state, Model):
         cluster_names(state)  # while there is a sample to suggest them from
         outliers = state.outlier_model() if method.reject else None
+        state.baseline()  # once, and not in every run that checks for drift
         if predict_only:
-            state.baseline()
             solution = replace(state.solution, grown=(), outliers=outliers)
             state = replace(state, solution=solution, sketch=None, labels=None)
             if not isinstance(parameters.get("init", ""), str):
