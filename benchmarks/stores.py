@@ -23,6 +23,7 @@ from medoidal.cli import run
 from tests.s3_server import BUCKET, Relay, environment, s3_server, with_bucket
 
 FEW, MANY, STORED = 10 * PIECE, 50 * PIECE, 10 * PIECE  # rows
+ROUNDS = 5  # in which one worker and two take turns, as a machine's speed wanders
 GOAL_ROWS, GOAL_WORKERS = 10**10, 100
 
 
@@ -92,13 +93,15 @@ def folder(options):
         data = {rows: write_blobs(Path(scratch) / f"{rows}.npy", rows) for rows in sizes}
         os.sync()
         for name, engine in (("threads", on_threads), ("Dask", on_dask)):
-            seconds, cpu = {}, {}
-            for workers, counts in ((1, (PIECE, MANY)), (2, sizes)):
+            runs, cpu = {1: [], 2: []}, {}
+            for workers, counts in ((1, (PIECE, MANY)), (2, sizes)) * ROUNDS:
                 with engine(workers) as (words, clocks):
                     for rows in counts:  # the first warms up
                         before = np.array(clocks())
-                        seconds[workers] = seconds_of(data[rows], "-o", f"{scratch}/out/", *words)
+                        last = seconds_of(data[rows], "-o", f"{scratch}/out/", *words)
                         cpu[rows] = clocks() - before
+                runs[workers].append(last)
+            seconds = {workers: np.median(times) for workers, times in runs.items()}
             (caller, working, _), further = cpu[MANY], (cpu[MANY] - cpu[FEW]) / (MANY - FEW)
             times = (
                 f"{of:.2f}" for of in (*seconds.values(), seconds[1] / seconds[2], caller, working)
