@@ -96,6 +96,8 @@ def _better_shape(
     if job.metric.has_categories and not hierarchy.is_natural(job.k):
         return None  # any other cut would follow the order that they were dithered in
     labels = _labels(job, compact, sample)
+    if _are_alike(labels, hierarchy.level(job.k), job.k):
+        return None
     if job.metric.has_categories:  # the rows on a border have been dithered across it
         labels = move_vertices(hierarchy.graph, labels.astype(np.int64), 0.0).labels
     far_group = _sets_apart(labels, hierarchy.remote)  # which another shape must keep
@@ -113,7 +115,7 @@ def _better_shape(
         margin, least = constants.LEAST_EVIDENCE, 0.0  # as it never sought evidence
     if cut_score >= score + margin / 2 and not (sample.whole or layered):
         return _better_shape(job, compact, graph_sample(job), softness)
-    if len(np.unique(labels * job.k + cut.labels)) == job.k:
+    if _are_alike(labels, cut.labels, job.k):
         return None
 
     simpler = None
@@ -133,6 +135,11 @@ def _better_shape(
 def _labels(job: Job, compact: Solution, sample: GraphSample) -> Indices:
     """The compact cluster of each vertex."""
     return compact.rule.assign(job.metric, take(sample.rows.points, sample.hierarchy.positions))[0]
+
+
+def _are_alike(labels: Indices, others: Indices, k: int) -> bool:
+    """Whether two partitions into k clusters differ only in their numbering."""
+    return len(np.unique(labels * k + others)) == k
 
 
 def _sets_apart(labels: Indices, remote: Mask) -> bool:
