@@ -1,10 +1,9 @@
 """A bounded, ordered map, on threads or on any ``Executor``."""
 
-import os
 import threading
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
@@ -57,12 +56,10 @@ class Workers:
         if len(first) < 2:
             yield from map(function, chain(first, items))
             return
-        with _own_pool(self.threads) as pool:
+        # A pool for each map is safe under forks and nesting, and takes 0.1 ms a thread.
+        with ThreadPoolExecutor(self.threads) as pool:
             yield from _ordered(
-                lambda item: pool.submit(function, item),
-                chain(first, items),
-                self.threads,
-                join=True,
+                lambda item: pool.submit(function, item), chain(first, items), self.threads
             )
 
     def spread(
@@ -131,50 +128,20 @@ def _beside(function: Callable[[Item], Result], item: Item, *_: object) -> Resul
     return function(item)
 
 
-# Starting threads for each map would take a third of a small fit.
-_idle_pools: defaultdict[int, list[ThreadPoolExecutor]] = defaultdict(list)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle_pools.clear)
-
-
-@contextmanager
-def _own_pool(threads: int) -> Iterator[Executor]:
-    """A pool that no other map is using, so that maps may nest."""
-    try:
-        pool = _idle_pools[threads].pop()
-    except IndexError:
-        pool = ThreadPoolExecutor(threads)
-    try:
-        yield pool
-    finally:
-        _idle_pools[threads].append(pool)
-
-
 def _ordered(
-    submit: Callable[[Item], Future[Result]],
-    items: Iterable[Item],
-    workers: int,
-    *,
-    join: bool = False,
+    submit: Callable[[Item], Future[Result]], items: Iterable[Item], workers: int
 ) -> Iterator[Result]:
-    """With ``join``, tasks that have started are waited for even if their results are not."""
     running: deque[Future[Result]] = deque()
-
-    def first_result() -> Result:
-        running[0].result()  # an interrupt here leaves it among those to be joined
-        return running.popleft().result()
-
     try:
         for item in items:
             running.append(submit(item))
             if len(running) >= TASKS_PER_WORKER * workers:
-                yield first_result()
+                yield running.popleft().result()
         while running:
-            yield first_result()
+            yield running.popleft().result()
     finally:
-        started = [future for future in running if not future.cancel()]
-        if join and started:
-            wait(started)
+        for future in running:
+            future.cancel()
 
 
 @cache
