@@ -97,6 +97,39 @@ def test_answers_that_go_together_are_clusters_and_their_slips_are_not(rows, num
     assert accuracy(truth, IMMFC(random_state=0).fit_predict(table)) > 0.97
 
 
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        (["kind"], {}),
+        (["u", "v", "kind"], {"feature_weights": {"kind": 25}}),
+        (["u", "v", "kind"], {"feature_weights": {"kind": 25}, "shape": "connected"}),
+        (["u", "v", "kind"], {"metric": "gower"}),
+    ],
+)
+def test_a_category_that_outweighs_the_other_columns_makes_clusters(columns, options):
+    rng, truth = np.random.default_rng(0), np.arange(600) % 10
+    table = pd.DataFrame(rng.normal(size=(600, 2)), columns=["u", "v"])
+    table["kind"] = np.array(list("abcdefghij"))[truth]
+    assert accuracy(truth, IMMFC(random_state=0, **options).fit_predict(table[columns])) == 1
+
+
+@pytest.mark.parametrize("kinds", ["a", "ab"])
+def test_a_category_does_not_merge_close_clusters_beside_a_large_one(kinds):
+    rng = np.random.default_rng(1)
+    truth = rng.choice(4, 1_500, p=[0.55, 0.15, 0.15, 0.15])
+    X = rng.normal(size=(1_500, 2)) + np.array([[0, 0], [30, 0], [30, 30], [38, 30]])[truth]
+    table = pd.DataFrame(X, columns=["u", "v"]).assign(kind=rng.choice(list(kinds), 1_500))
+    assert accuracy(truth, IMMFC(random_state=0).fit_predict(table)) > 0.99
+
+
+def test_flags_that_count_only_when_set_show_their_clusters():
+    rng, truth = np.random.default_rng(0), np.arange(1_500) % 4
+    chances = np.where(np.arange(20) // 5 == truth[:, None], 0.5, 0.02)
+    flags = pd.DataFrame(rng.random(chances.shape) < chances).add_prefix("flag")
+    choice = choose_k(flags, metric="gower", metric_params={"missing": "skip"})
+    assert (choice.n_clusters, choice.has_clusters) == (4, True)
+
+
 @pytest.mark.parametrize("rows", [9, 12, 16])
 def test_a_few_rows_of_noise_seldom_pass_for_clusters(rows):
     samples = np.random.default_rng(0).normal(size=(20, rows, 3))

@@ -16,6 +16,7 @@ from medoidal._base.text import listed
 from medoidal.model.k_choice import KChoice, Level
 from medoidal.selection import constants
 from medoidal.selection.diffusion import Diffusion
+from medoidal.selection.dithering import dithered_categories
 from medoidal.selection.graph_sample import GraphSample
 from medoidal.selection.hierarchy import Hierarchy, balanced
 from medoidal.selection.levels import MOST_LEVELS, tree_levels
@@ -109,10 +110,10 @@ def _nearby_ks(sample: GraphSample) -> range:
         return range(2, 1 + min(most, int(len(sample.rows) / constants.ROWS_A_NEIGHBOUR)))
     k, doubt = len(hierarchy.clusters), constants.LEAST_EVIDENCE / hierarchy.strength
     fewest = math.ceil(k * (1 - doubt))
-    if sample.metric.has_categories:
+    if dithered_categories(sample.metric):
         # The rows that differ from a cluster in one category may pass for a minor cluster.
         shares = hierarchy.evidence.shares[hierarchy.clusters]
-        fewest = min(fewest, int(np.count_nonzero(shares > constants.MINOR * shares.max())))
+        fewest = min(fewest, int(np.count_nonzero(shares > min(constants.MINOR, shares.max() / 2))))
     nearby = range(max(2, fewest), int(k * constants.FINER) + 3)
     return nearby if k <= 2 * many_clusters() else range(0)
 
@@ -130,7 +131,8 @@ def _natural_k(sample: GraphSample, rounds: RoundClusters, nearby: range) -> int
         return finer
     if best is None or best == k or rounds.elbow(k) > constants.SHARPER * rounds.elbow(best):
         return k
-    if sample.metric.has_categories and rounds.elbow(best) > constants.SHARPER * rounds.elbow(k):
+    decisive = rounds.elbow(best) > constants.SHARPER * rounds.elbow(k)
+    if decisive and dithered_categories(sample.metric):
         return best  # whose evidence is lost to those minor clusters
     as_good = hierarchy.score(rounds.vertex_labels(best)) > hierarchy.strength - constants.MARGIN
     return best if as_good else k

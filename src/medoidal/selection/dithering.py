@@ -17,20 +17,26 @@ def dither(metric: Metric, points: Matrix, rng: np.random.Generator) -> tuple[Ma
 
     A handful of rows that are repeated over and over are clusters, though.
     """
-    some = points[: constants.ROWS]
+    some, categories = points[: constants.ROWS], dithered_categories(metric)
     steps = np.array([_step(values) for values in np.sort(some.T, axis=1)], np.float32)
-    gaps = steps.any() or metric.has_categories
+    if metric.has_categories:
+        steps[as_columns(metric).categorical] = 0
+    largest = float(steps.max())
+    gaps = largest or categories
     if not gaps or len(np.unique(metric.fingerprints(some))) <= constants.MOST_PARTS:
         return points, 0.0
-    numbers = np.ones(len(steps), np.bool_)
-    if metric.has_categories:
-        points, mismatches = points.copy(), as_columns(metric).caps
-        numbers = np.isinf(mismatches)
-        for column in np.flatnonzero(~numbers):
-            points[:, column] = _ranks(points[:, column]) * mismatches[column]
-            steps[column] = mismatches[column]
-    noise = (rng.random(points.shape, np.float32) - 0.5) * steps
-    return points + noise, float(steps[numbers].max(initial=0))
+    points = points.copy()
+    for column in categories:
+        steps[column] = as_columns(metric).caps[column]
+        points[:, column] = _ranks(points[:, column]) * steps[column]
+    return points + (rng.random(points.shape, np.float32) - 0.5) * steps, largest
+
+
+def dithered_categories(metric: Metric) -> list[int]:
+    """Their columns. One that outweighs all the rest does make clusters, and is left as it is."""
+    if not metric.has_categories:
+        return []
+    return np.flatnonzero(as_columns(metric).lesser_categories).tolist()
 
 
 def _ranks(codes: Vector) -> Vector:

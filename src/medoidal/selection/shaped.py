@@ -18,6 +18,7 @@ from medoidal.model.rules.elliptical import EllipticalRule
 from medoidal.model.rules.shaped import ShapedRule
 from medoidal.model.solution import Solution
 from medoidal.selection import constants
+from medoidal.selection.dithering import dithered_categories
 from medoidal.selection.graph_sample import GraphSample
 from medoidal.selection.hierarchy import Hierarchy, balanced
 from medoidal.solvers.balanced_cut import Cut
@@ -84,7 +85,7 @@ def connected_solution(
         index = replace(index, points=rows.points, probes=min(index.probes, COSTLY_PROBES))
     scales, order = (hierarchy.radii**-0.5).astype(np.float32), hierarchy.shuffled
     most = min(VOTERS, hierarchy.found.vertices.shape[1])
-    if job.metric.has_categories:  # no new row can be compared with dithered ones
+    if dithered_categories(job.metric):  # no new row can be compared with dithered ones
         index, kept = index_vertices(job.metric, take(rows.points, order), most)
         kept, order, most = order[kept], np.argsort(kept), min(most, len(index))
         rows, scales, cut = rows.take(kept), scales[kept], cut._replace(labels=cut.labels[kept])

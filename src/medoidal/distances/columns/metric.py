@@ -90,6 +90,15 @@ class ColumnMetric(DenseMetric):
         return self.terms.capped
 
     @property
+    def lesser_categories(self) -> Mask:
+        """The categories that vary, and whose mismatch costs less than the other columns
+        usually do between two rows."""
+        power = 2 if self.squared else 1
+        usual = self.missing_steps.astype(np.float64) ** power
+        lesser: Mask = (usual > 0) & (self.caps**power < usual.sum() - usual)
+        return lesser
+
+    @property
     def has_weights(self) -> bool:
         return len(np.unique(self.weights[self.weights > 0])) > 1
 
@@ -192,6 +201,10 @@ class SharedColumnsMetric(ColumnMetric):
         return pairwise.Terms(
             self.squared, self.root, capped, self.caps, np.zeros_like(self.missing_steps)
         )
+
+    @property
+    def lesser_categories(self) -> Mask:
+        return super().lesser_categories & ~(self.cells.of_type("boolean") & self.asymmetric)
 
     def between(self, rows: Points, others: Points) -> Matrix:
         distances = pairwise.between(rows, others, self.terms)
