@@ -323,6 +323,8 @@ TOWNS = {
     "cp1251": ["Москва", "Казань", "Уфа", "Пермь"],
     "cp1252": ["Málaga", "Logroño", "Tromsø"],
     "cp1253": ["Αθήνα", "Πάτρα", "Βόλος"],
+    "koi8-r": ["Москва", "Казань", "Уфа", "Пермь"],
+    "euc-jp": ["東京", "大阪", "さいたま"],
     "gbk": ["北京", "上海", "广州"],
     "shift_jis": ["東京", "大阪", "さいたま"],
     "utf-8": ["Łódź", "Уфа", "北京"],
@@ -354,11 +356,19 @@ def test_the_summary_names_a_guessed_encoding(tmp_path, medoidal):
         ["ação", "päätös", "þýðing", "«\xa0été\xa0»"],
         ["Peña", "Julián", "Fermín", "Báez", "Ríos", "Lázaro", "Tomás", "Vélez", "Belén"],
         *([word] for word in ("città", "caffè", "Forlì", "Bodø", "Liège", "Århus", "£", "°C")),
+        *([sign] for sign in ("volume m³", "§ 5", "Ø 12", "½ ¼ ¾")),
+        ["5 m³"] * 1_200 + ["Liège", "España"],
+        ["§ 5"] * 1_200 + ["München"],
     ],
 )
 def test_a_few_signs_and_accents_are_windows_1252(tmp_path, words):
     text = "a\tb\n" + "".join(f"{word}\t0.5\n" for word in words)
     assert read_text(tmp_path, text.encode("cp1252"), text="a") == words
+
+
+def test_a_nul_does_not_hide_utf_8(tmp_path):
+    text = "b,a\n" + "1,plain\n" * 5_000 + "1,x\0y\n2,Köln\n2,北京\n"
+    assert read_text(tmp_path, text, text="a")[-2:] == ["Köln", "北京"]
 
 
 def test_odd_bytes_do_not_hide_a_script(tmp_path):
@@ -377,7 +387,9 @@ def test_only_an_old_model_keeps_to_windows_1252(tmp_path):
     text = "x,y\nŁódź,1\nWrocław,2\n"
     like = read(saved(tmp_path, text)).schema
     assert read_text(tmp_path, text.encode("cp1250"), like=like)[1]["x"] == "Wrocław"
-    del like.reading["encoding"]
+    like.reading["latin encoding"] = "cp1252"  # as the upgrade of format 1 sets it
+    other = text.replace("Łódź", "Москва").replace("Wrocław", "Казань").encode("cp1251")
+    assert read_text(tmp_path, other, like=like)[0]["x"] == "Москва"
     assert read_text(tmp_path, text.encode("cp1250"), like=like)[1]["x"] == "Wroc³aw"
 
 
@@ -442,7 +454,8 @@ def test_one_sum_in_a_last_row_may_be_chance(tmp_path, first):
     source = read(path := saved(tmp_path, f"{rows}{first},{sales.sum()}\n"))
     assert source.n_rows == 31
     assert source.notes[0].startswith(f"Kept line 32 of {path}, though it holds a sum")
-    assert read(saved(tmp_path, f"{rows},{sales.sum()}\n")).n_rows == 30
+    for label in ("", "Total sales", "Insgesamt", "TOTAL 2024", "Razem"):
+        assert read(saved(tmp_path, f"{rows}{label},{sales.sum()}\n")).n_rows == 30
 
 
 @pytest.mark.parametrize(

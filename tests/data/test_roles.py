@@ -275,9 +275,10 @@ def test_dates_that_are_counted_are_dates(tmp_path, count):
 @pytest.mark.parametrize(("name", "kind"), [("dep_time", "time"), ("order_date", "date")])
 def test_numbers_that_are_taken_for_moments_are_noted(name, kind):
     values = ROWS // 6 * 100 + ROWS % 6 * 10 if kind == "time" else 45_000 + ROWS * 7
-    guessed, told = (read(pd.DataFrame({name: values}), decimal=mark) for mark in (None, "."))
+    guessed, told = (read(pd.DataFrame({name: values}), numeric=of) for of in (None, name))
+    assert types(read(pd.DataFrame({name: values}), decimal=",")) == {name: kind}
     assert (types(guessed), types(told), told.notes) == ({name: kind}, {name: "number"}, ())
-    assert f'"{name}" for dates or times. For plain numbers, give --decimal .' in guessed.notes[0]
+    assert f'"{name}" for dates or times. For plain numbers, give --numeric' in guessed.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -289,13 +290,20 @@ def test_a_stray_among_times_is_the_same_error_in_a_file_and_a_frame(tmp_path, r
     times[at : at + strays] = 1275 + np.arange(strays) % 20
     frame = pd.DataFrame({"dep_time": times})
     for table in (frame, saved(tmp_path, frame.to_csv(index=False))):
-        with pytest.raises(ValueError, match=r'"1275" is not a time.*decimal="."'):
+        with pytest.raises(ValueError, match=r'"1275" is not a time.*numeric='):
             records(read(table))
         mended = records(read(table, missing=range(1275, 1295)))
         assert [row["dep_time"] for row in mended[at - 1 : at + 1]] == [
             f"{minutes[at - 1] // 60:02}:{minutes[at - 1] % 60:02}:00",
             None,
         ]
+
+
+@pytest.mark.parametrize("stray", [2460, 2515, 9999])
+def test_a_stray_past_midnight_does_not_turn_times_into_numbers(stray):
+    minutes = np.arange(300) * 70 % 1440
+    with pytest.raises(ValueError, match=f'"{stray}" is not a time'):
+        records(read(pd.DataFrame({"dep_time": [*(minutes // 60 * 100 + minutes % 60), stray]})))
 
 
 def test_a_text_that_displaces_other_columns_names_the_way_back():

@@ -70,7 +70,8 @@ class Schema:
         for key, value in self.reading.items():
             lists = ("names", "missing", "texts", "channels", "flags", "scales", "profile")
             hint = list[str] if key in lists else dict[str, str] if key == "notations" else str
-            wanted = hint is not str or key in ("list", "frame", "encoding", "series", "time")
+            words = ("list", "frame", "encoding", "latin encoding", "series", "time")
+            wanted = hint is not str or key in words
             require(not wanted or conforms(value, hint), f"how to read {key} is not valid")
 
     @property

@@ -112,6 +112,7 @@ _features = _options(
     option("--columns", **_LIST, help="The features.  [default: all but identifiers]"),
     option("--ignore", **_LIST, help="Columns to leave out."),
     option("--categorical", **_LIST, help="Columns to take as categories."),
+    option("--numeric", **_LIST, help="Columns to take as numbers, not times, dates or codes."),
     option(
         "--ordinal",
         metavar="COL=A,B,C",

@@ -12,7 +12,7 @@ from medoidal._base.errors import InputError, Option, Wording
 Name: TypeAlias = str | int  # a column's name or its position
 
 FORMATS = ("csv", "parquet", "jsonl", "xlsx", "arff", "npy", "npz", "lines", "series", "documents")
-FEATURE_OPTIONS = ("columns", "categorical", "ordinal", "log")
+FEATURE_OPTIONS = ("columns", "categorical", "numeric", "ordinal", "log")
 DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -25,6 +25,7 @@ class Options:
     columns: tuple[Name, ...] = ()
     ignore: tuple[Name, ...] = ()
     categorical: tuple[Name, ...] = ()
+    numeric: tuple[Name, ...] = ()
     ordinal: tuple[tuple[Name, tuple[str, ...]], ...] = ()
     log: tuple[Name, ...] = ()
     text: Name | None = None
@@ -44,7 +45,14 @@ class Options:
     def of(cls, **given: Any) -> "Options":
         """From arguments in which None means unset, and one name may stand for a list."""
         values = {key: value for key, value in given.items() if value is not None}
-        for key in values.keys() & {"columns", "ignore", "categorical", "log", "missing"}:
+        for key in values.keys() & {
+            "columns",
+            "ignore",
+            "categorical",
+            "numeric",
+            "log",
+            "missing",
+        }:
             items = (values[key],) if isinstance(values[key], str | int | float) else values[key]
             values[key] = tuple(map(str, items) if key == "missing" else items)
         if isinstance(values.get("text"), list | tuple):

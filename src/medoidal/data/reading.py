@@ -38,6 +38,7 @@ def read(
     columns: Sequence[Name] | None = None,
     ignore: Sequence[Name] | None = None,
     categorical: Sequence[Name] | None = None,
+    numeric: Sequence[Name] | None = None,
     ordinal: Mapping[Any, Sequence[Any]] | None = None,
     log: Sequence[Name] | None = None,
     text: Name | Sequence[Name] | None = None,
@@ -78,6 +79,8 @@ def read(
         Columns to leave out.
     categorical : list of str or int, optional
         Columns to take as categories, whatever they look like.
+    numeric : list of str or int, optional
+        Columns to take as plain numbers, though they look like times, dates or codes.
     ordinal : dict, optional
         Ordered categories: for each such column, its levels from the lowest to the highest.
     log : list of str or int, optional
@@ -144,6 +147,7 @@ def read(
         columns=columns,
         ignore=ignore,
         categorical=categorical,
+        numeric=numeric,
         ordinal=ordinal,
         log=log,
         text=text,

@@ -119,7 +119,7 @@ def _only_retyped(source: Source, schema: Schema) -> bool:
     """Whether no column is a category in just one of them because an option said so."""
     before = {column.name: column.type == "category" for column in schema.columns}
     options = source.options if isinstance(source, TableSource) else NO_OPTIONS
-    if options.ordinal or options.log:
+    if options.numeric or options.ordinal or options.log:
         return False
     declared, scales = bool(options.categorical), source.schema.reading.get("scales", ())
     now = [

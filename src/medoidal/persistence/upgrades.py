@@ -60,6 +60,8 @@ def _from_1(content: Any, records: list[Record]) -> Any:
         if record.tag == "solution":
             record.fields["diagnostics"] = _diagnostics(record.fields["diagnostics"])
             record.fields["names"] = Record("names", {"given": (), "suggested": ()})
+        elif record.tag == "schema":  # version 1 took all Latin letters for Windows-1252's
+            record.fields["reading"] = record.fields["reading"] | {"latin encoding": "cp1252"}
         elif record.tag == "state":
             record.tag, record.fields = _model_or_unsolved(record.fields)
     if isinstance(content, dict) and "of" in content:

@@ -23,7 +23,7 @@ TOTALS = re.compile(
 def ends_in_totals(tail: list[Row], above: Iterable[pa.Table]) -> bool | None:
     """Whether half the last row's figures are sums, or it says "Total" and one is that large.
 
-    One sum alone may be chance, which gives None, unless the row leaves its label blank.
+    One sum alone may be chance, which gives None, unless the row has a label of its own or none.
     All the rows ``above`` it are only read if it stands out from the others in the ``tail``.
     """
     last = tail[-1] if tail else []
@@ -51,8 +51,9 @@ def ends_in_totals(tail: list[Row], above: Iterable[pa.Table]) -> bool | None:
     addends = (counts * equal).max(axis=0)
     if np.count_nonzero(addends) * 2 < len(figures) or addends.sum() < SURE_ADDENDS:
         return False
-    blank = any(not cell and all(row[at] for row in rows) for at, cell in enumerate(last))
-    return True if blank or np.count_nonzero(addends) > 1 else None
+    words = [at for at in range(len(last)) if not _size(last[at])]
+    set_apart = any(all(row[at] != last[at] for row in rows) for at in words)
+    return True if set_apart or np.count_nonzero(addends) > 1 else None
 
 
 def _size(cell: str) -> float:

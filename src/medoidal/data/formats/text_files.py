@@ -3,13 +3,12 @@
 import bz2
 import codecs
 import gzip
-import io
 import lzma
 import sys
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
-from itertools import chain, filterfalse, islice
+from itertools import chain, filterfalse
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,10 +23,11 @@ from medoidal.data.formats.spool import Span
 
 STDIN = Path("-")
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5"]
-ENCODINGS += [f"cp{page}" for page in (874, 932, 949, *range(1250, 1257))]  # as Windows saves text
+ENCODINGS += ["koi8-r", "euc-jp", *(f"cp{of}" for of in (874, 932, 949, *range(1250, 1258)))]
+LATIN = ("cp1250", "cp1252", "cp1254", "cp1257")
 # On chardet's confidence in Windows-1252: on equal terms, "Peña" among names becomes "Peńa".
 WESTERN_FACTOR, WESTERN_LEAD = 2, 0.01
-TELLING_LINES = 1000
+FEW_SIGNS = 3  # so few different bytes past ASCII, as in "m³" or "½", fit any code page
 _WORD_ENDS = bytes.maketrans(b'\t\r ",;|', b"\n" * 7)
 
 
@@ -60,27 +60,38 @@ def last_line_end(data: bytes, before: int | None = None) -> int:
 class Encoding:
     """That of some files. Those not in Unicode share one, so that their words stay the same."""
 
-    def __init__(self, given: str | None, usual: str | None = None) -> None:
-        self.given, self.name, self._usual = given, given, usual  # a model's, in place of a guess
+    def __init__(self, given: str | None, reading: Mapping[str, Any] | None = None) -> None:
+        """What a model remembers in ``reading`` takes the place of a guess."""
+        self.given, self.name, self._remembered = given, given, reading or {}
         self.notes: tuple[str, ...] = ()
 
     def of(self, data: bytes) -> str:
-        from chardet import detect_all
-
-        # It judges by 16 kB, which in a table are mostly figures. UTF-16 cannot be cut into words.
-        lines = b"".join(islice((of for of in io.BytesIO(data) if not of.isascii()), TELLING_LINES))
-        words = filterfalse(bytes.isascii, lines.translate(_WORD_ENDS).splitlines(keepends=True))
-        sample = data if 0 in data else b"".join(dict.fromkeys(words))
-        ranked = detect_all(sample, ignore_threshold=True, include_encodings=ENCODINGS)
-        fits = {of["encoding"]: of["confidence"] for of in ranked}
-        fits["Windows-1252"] = WESTERN_FACTOR * fits.get("Windows-1252", -1) + WESTERN_LEAD
-        found = max(fits, key=fits.__getitem__) or "utf-8"
-        if found.lower().startswith("utf"):
+        if (found := _detected(data)).lower().startswith("utf"):
             return found
-        self.name = self.name or self._usual or found
+        latin = codecs.lookup(found).name in LATIN and self._remembered.get("latin encoding")
+        self.name = self.name or self._remembered.get("encoding") or latin or found
         advice = "If letters look wrong, give --encoding (encoding= in read)."
         self.notes = (f"Read the text as {self.name}. {advice}",)
         return self.name
+
+
+def _detected(data: bytes) -> str:
+    """chardet judges by 16 kB, which in a table are mostly figures, so it is shown the words."""
+    if 0 not in data[:4] and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text, size = codecs.utf_8_decode(data, "ignore")
+        letters, faults = len(text) - len(text.encode("ascii", "ignore")), size - len(text.encode())
+        if 2 * faults < letters:  # a few faults are then an error
+            return "utf-8"
+        words = filterfalse(bytes.isascii, data.translate(_WORD_ENDS).splitlines(keepends=True))
+        data = b"".join(dict.fromkeys(words))
+        if sum(byte > 127 for byte in set(data)) <= FEW_SIGNS:
+            return "Windows-1252"
+    from chardet import detect_all  # which takes 0.1 s
+
+    ranked = detect_all(data, ignore_threshold=True, include_encodings=ENCODINGS)
+    fits = {of["encoding"]: of["confidence"] for of in ranked}
+    fits["Windows-1252"] = WESTERN_FACTOR * fits.get("Windows-1252", -1) + WESTERN_LEAD
+    return max(fits, key=fits.__getitem__) or "utf-8"
 
 
 class TextFile:

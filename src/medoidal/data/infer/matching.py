@@ -158,6 +158,8 @@ def _revised(
     if not columns:
         raise ValueError("None of the model's columns is left to cluster on.")
     reading["scales"] = [of for of in reading.get("scales", ()) if locate(of) not in declared]
+    notations = reading.get("notations", {}).items()
+    reading["notations"] = {of: unit for of, unit in notations if locate(of) not in declared}
     offered = (*schema.input_names, *declared)
     inputs = tuple(dict.fromkeys(name for name in offered if name not in dropped))
     shape: dict[str, Any] = {"kind": kind_of(columns), "width": len(columns), "columns": columns}

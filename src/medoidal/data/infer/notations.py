@@ -70,9 +70,11 @@ def _is_clock(values: Vector, unit: str, named: bool) -> bool:
     So do rooms, and minutes with their seconds. A clock also has its name, or passes midnight.
     """
     figures = (values * cells.CLOCKS[unit]).round(2)
-    valid = (figures >= 0) & (figures % 100 < 60) & (figures % 1 == 0)
+    valid = (figures >= 0) & (figures <= 2400) & (figures % 100 < 60) & (figures % 1 == 0)
     hours, minutes = np.divmod(figures[valid], 100)
-    if np.mean(~valid) > SLIPS or figures[valid][-1] > 2400 or not (minutes % 25).any():
+    if np.mean(~valid) > SLIPS or np.sum((figures > 2400) & (figures % 100 < 60)) > 1:
+        return False  # one may be a slip, but more run on as durations do
+    if not (minutes % 25).any():
         return False  # halves are no sign
     steps, across = np.diff(60 * hours + minutes), np.diff(hours) > 0
     runs_on = int(np.sum(steps[across] <= steps[~across].max(initial=0))) > 1

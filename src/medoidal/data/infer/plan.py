@@ -70,7 +70,7 @@ class Plan:
         """The guesses that an option overrules."""
         counted = [quoted(of.name) for of in self.fields if of.unit and of.column.type != "number"]
         if counted and not self.fitted:
-            advice = f"give --decimal {self.schema.reading.get('decimal', '.')} (decimal= in read)"
+            advice = "give --numeric COLUMN (numeric= in read)"
             yield f"Took {listed(counted, 8)} for dates or times. For plain numbers, {advice}."
         if TAG_ON + (main := self.fields[0].name) in self.schema.left_out.values():
             yield f"To cluster on the rest, give --ignore {quoted(main)} (ignore= in read)."
@@ -199,7 +199,7 @@ class Plan:
         ignore, categorical = (Option(key, [field.name], True) for key in ("ignore", "categorical"))
         advice: list[str | Option] = ["leave the column out with ", ignore, ", or use "]
         counted = field.unit and field.column.type != "number"
-        advice += [Option("decimal", ".", True), " for plain numbers"] if counted else [categorical]
+        advice += [Option("numeric", [field.name], True) if counted else categorical]
         if self.fitted:
             advice = ["name it as a missing value with ", Option("missing", of_read=True)]
         value = quoted(values[row].as_py())

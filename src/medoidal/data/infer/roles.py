@@ -17,7 +17,7 @@ from medoidal.data import arrow
 from medoidal.data.infer.answer_scales import scale_of
 from medoidal.data.infer.column_names import Names
 from medoidal.data.infer.column_types import SURE_ROWS, Conventions, TypeGuess, guess_type
-from medoidal.data.infer.notations import with_hemispheres, with_notation
+from medoidal.data.infer.notations import with_notation
 from medoidal.data.infer.plan import TAG_ON, Field, Plan, quoted
 from medoidal.data.options import Options
 
@@ -92,8 +92,7 @@ def find_roles(sample: pa.Table, complete: bool, origin: Origin, options: Option
     declared = [*declared, *(name for name in typed if typed[name].levels)]
     plain = [guess_type(name, sample[name], options) for name in wanted]
     told = {*declared, *typed, *origin.categories}
-    as_meant = with_hemispheres if options.decimal else with_notation
-    guesses = [of if of.name in told or not origin.named else as_meant(of) for of in plain]
+    guesses = [of if of.name in told or not origin.named else with_notation(of) for of in plain]
     notations = {of.name: of.unit for of, was in zip(guesses, plain, strict=True) if of is not was}
     certain = {*chosen, *declared, *typed}
     faults = {
@@ -171,13 +170,15 @@ def key_of(schema: Schema) -> str | None:
 
 
 def declared_columns(sample: pa.Table, origin: Origin, options: Options) -> dict[str, Column]:
-    """The columns that the options put in an order or compare by ratio."""
+    """The columns that the options take as numbers, compare by ratio or put in an order."""
     names, columns = Names(sample.column_names, origin.name), {}
-    for name in names.find_all(options.log, "log"):
-        guess = guess_type(name, sample[name], options)
-        if guess.content not in ("number", "empty") and guess.values.null_count < len(guess.values):
-            raise InputError(Option("log", [name], True), " needs a column of numbers.")
-        columns[name] = Column(name, log_from=_least_size(guess))
+    for option in ("numeric", "log"):
+        for name in names.find_all(getattr(options, option), option):
+            guess = guess_type(name, sample[name], options)
+            filled = guess.values.null_count < len(guess.values)
+            if filled and guess.content not in ("number", "empty"):
+                raise InputError(Option(option, [name], True), " needs a column of numbers.")
+            columns[name] = Column(name, log_from=_least_size(guess) if option == "log" else 0.0)
     for given, levels in options.ordinal:
         name = str(names.find(given, "ordinal"))
         columns[name] = Column(name, "ordered", levels)
@@ -423,7 +424,7 @@ def _to_remember(
 ) -> dict[str, Any]:
     """What a later file may be too short to show."""
     reading: dict[str, Any] = {"header": origin.named, "format": origin.format}
-    reading |= {"encoding": options.encoding or "", "sheet": options.sheet}
+    reading |= {"encoding": options.encoding, "sheet": options.sheet}
     reading["missing"] = None if options.missing is None else list(options.missing)
     reading["names"] = sample.column_names
     if origin.typed_in and kind != "text":

@@ -70,8 +70,7 @@ def open_files(given: Sequence[Path], options: Options, like: Schema | None) -> 
 def _open(found: Listing, several: bool, options: Options, like: Schema | None) -> Source:
     paths, spool = found.paths, Spool()
     formats = [options.format or _format_of(path) for path in paths]
-    # Models from before encodings were detected took all but Unicode for Windows-1252.
-    encoding = Encoding(options.encoding, like.reading.get("encoding", "cp1252") if like else None)
+    encoding = Encoding(options.encoding, like.reading if like else None)
     maybe = not is_long(options, like) and _are_documents(paths, formats, several, like)
     if "documents" in formats or maybe:
         names = found.names if len(set(found.names)) == len(paths) else list(map(str, paths))
