@@ -149,7 +149,7 @@ def test_tight_spirals_of_few_rows_are_followed():
 def test_categories_are_not_taken_for_shapes():
     X, _ = blobs(300, width=2, gap=5)
     table = pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "c": list("abc") * 100})
-    assert fit(table, 3, "auto").shape_ == "compact"
+    assert fit(table, 3, "auto").shape_reason_.startswith("Categories")
     assert_sound(fit(table, 3), table, 3)
 
 
@@ -161,6 +161,8 @@ def test_moons_are_followed_across_a_category_that_has_nothing_to_do_with_them(t
     assert (model.n_clusters_, model.shape_) == (2, "connected")
     model.save(tmp_path / "model", predict_only=True)
     assert accuracy(truth, load(tmp_path / "model").predict(table)) > 0.99
+    for later in (IMMFC().fit(table, like=model), model.partial_fit(table[2_000:])):
+        assert accuracy(truth, later.predict(table)) > 0.99
 
 
 def test_series_that_show_no_clusters_are_divided_compactly():

@@ -45,7 +45,7 @@ def solve_shape(
             far_group = _sets_apart(_labels(job, compact, sample), sample.hierarchy.remote)
             regions = find_regions(sample, job.k, unequal=far_group)
             other = connected_solution(job, sample, regions, softness, ASKED)
-    elif shape == "auto" and not (reason := _why_no_shape(job)):
+    elif shape == "auto" and not (reason := _why_no_shape(job, sample)):
         other = _better_shape(job, compact, sample or graph_sample(job, coarse=True), softness)
     return other or compact.reporting(shape="compact", shape_reason=reason or NO_BETTER)
 
@@ -70,7 +70,7 @@ def solve_shape_from(
     return elliptical_solution(job, sample, fitted, softness, reason) if fitted else None
 
 
-def _why_no_shape(job: Job) -> str:
+def _why_no_shape(job: Job, chosen_on: GraphSample | None) -> str:
     if job.k == 1:
         return "There is only one cluster."
     # Dithering would hide how few different rows there are.
@@ -80,8 +80,11 @@ def _why_no_shape(job: Job) -> str:
         return TOO_FEW
     if job.metric.dense and job.sample.points.shape[1] == 1:
         return "A single column has no other shape."
-    if job.metric.has_categories and np.count_nonzero(~as_columns(job.metric).categorical) < 2:
-        return "Categories have no other shape."
+    if job.metric.has_categories:
+        # Any other cut would follow the order that they were dithered in.
+        counted = chosen_on and chosen_on.hierarchy.is_natural(job.k)
+        if not counted or np.count_nonzero(~as_columns(job.metric).categorical) < 2:
+            return "Categories leave gaps between rows whatever the clusters' shape."
     if job.metric.name == "lsa":
         return "Texts on one topic gather around its words, and shared words chain topics together."
     return ""
@@ -93,8 +96,6 @@ def _better_shape(
     hierarchy = sample.hierarchy
     if len(hierarchy) < constants.NARROW_NEIGHBOURS * job.k:
         return None
-    if job.metric.has_categories and not hierarchy.is_natural(job.k):
-        return None  # any other cut would follow the order that they were dithered in
     labels = _labels(job, compact, sample)
     if _are_alike(labels, hierarchy.level(job.k), job.k):
         return None
