@@ -366,6 +366,27 @@ def test_a_few_signs_and_accents_are_windows_1252(tmp_path, words):
     assert read_text(tmp_path, text.encode("cp1252"), text="a") == words
 
 
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("shift_jis", ["男", "女"]),
+        ("gbk", ["女"] * 9 + ["男"]),
+        ("cp1250", ["Łódź", "Kraków"]),
+        ("cp1250", ["mężczyzna", "kobieta"]),
+    ],
+)
+def test_two_words_can_tell_an_encoding(tmp_path, encoding, words):
+    text = "a\tb\n" + "".join(f"{word}\t0.5\n" for word in words * 20)
+    assert read_text(tmp_path, text.encode(encoding), text="a") == words * 20
+
+
+@pytest.mark.parametrize("name", ["年龄", "возраст"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_needs_no_mark_whatever_its_script(tmp_path, name, encoding):
+    text = f"{name},x\n" + "31,0.5\n45,0.25\n" * 20
+    assert read_text(tmp_path, text.encode(encoding))[0] == {name: 31, "x": 0.5}
+
+
 def test_a_nul_does_not_hide_utf_8(tmp_path):
     text = "b,a\n" + "1,plain\n" * 5_000 + "1,x\0y\n2,Köln\n2,北京\n"
     assert read_text(tmp_path, text, text="a")[-2:] == ["Köln", "北京"]
@@ -468,6 +489,13 @@ def test_numbers_that_are_taken_for_names_are_noted(tmp_path, first, rest):
     assert f"line 1 of {path} for names. If they are data, give --no-header" in note
     told = [read(path, header=header) for header in (True, False)]
     assert [(source.n_rows, source.notes) for source in told] == [(20, ()), (21, ())]
+
+
+@pytest.mark.parametrize("label", ["2024-01-{:02}", "Shop {}"])
+def test_a_few_small_counts_may_add_up_to_the_last(tmp_path, label):
+    counts = [1, 2, 1, 3, 1, 2, 1, 1, 2, 1, 15]
+    rows = "".join(f"{label.format(at)},{of}\n" for at, of in enumerate(counts, 1))
+    assert read(saved(tmp_path, "a,orders\n" + rows)).n_rows == 11
 
 
 def test_a_first_row_that_rises_is_not_lost(tmp_path):

@@ -61,7 +61,7 @@ def test_a_table_with_a_log_is_refused_by_name(tmp_path, log, engine):
         (".csv", b"", b"x\n1.5\n"),
         (".csv", b"x\n", b"x\n1.5\n"),
         (".csv", b'""\n', b"x\n1.5\n"),
-        (".csv.gz", gzip.compress(b"\n"), gzip.compress(b"x\n1.5\n")),
+        (".csv.gz", gzip.compress(b"\n", mtime=0), gzip.compress(b"x\n1.5\n", mtime=0)),
         (".json", b"[]", b'{"x": 1.5}\n'),
         ("", b"", b"x,y\n1.5,\n"),
     ],

@@ -306,6 +306,12 @@ def test_a_stray_past_midnight_does_not_turn_times_into_numbers(stray):
         records(read(pd.DataFrame({"dep_time": [*(minutes // 60 * 100 + minutes % 60), stray]})))
 
 
+@pytest.mark.parametrize("ordered", [False, True])
+def test_categories_of_numbers_can_be_taken_as_numbers(ordered):
+    frame = pd.DataFrame({"size": pd.Categorical([1, 2, 10] * 20, ordered=ordered)})
+    assert records(read(frame, numeric="size"))[:3] == [{"size": of} for of in (1, 2, 10)]
+
+
 def test_a_text_that_displaces_other_columns_names_the_way_back():
     assert 'give --ignore "body"' in read(TICKETS).notes[0]
     assert "priority" in types(read(TICKETS, ignore="body"))

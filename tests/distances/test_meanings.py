@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from medoidal import FCM, IMMFC, KMedoids, TWKMeans, WKMeans, load, read
 from medoidal.cli import run
-from medoidal.data.infer import column_types
+from medoidal.data.infer import column_types, roles
 from medoidal.persistence import codec
 from tests.distances.test_containers import containers
 from tests.naive import distances as naive
@@ -232,6 +232,23 @@ def test_a_checkpoint_that_read_times_as_dates_goes_on_doing_so(tmp_path, monkey
             fit(read(tmp_path / "a.csv", **options), checkpoint=tmp_path)
     after = fit(tmp_path / "a.csv", checkpoint=tmp_path)
     assert_array_equal(after.transform(tmp_path / "a.csv"), before.transform(tmp_path / "a.csv"))
+
+
+def test_the_command_profiles_the_columns_as_an_older_checkpoint_read_them(
+    tmp_path, monkeypatch, medoidal
+):
+    minutes = np.arange(N) * 70 % 1440
+    pd.DataFrame({"dep_time": minutes // 60 * 100 + minutes % 60, "x": GROUPS}).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    words = "cluster", tmp_path / "a.csv", "-k", 2, "--checkpoint", tmp_path / "kept"
+    with monkeypatch.context() as patch:
+        patch.setattr(roles, "with_notation", lambda guess: guess)
+        before = medoidal(*words).out
+    path = tmp_path / "kept" / "fit" / "state.npz"
+    codec.write(path, "checkpoint", codec.read(path, "checkpoint") | {"older roles": True})
+    assert "median dep_time" in before
+    assert medoidal(*words).out == before
 
 
 @pytest.mark.parametrize("twin", ["Páris", '"Paris"', "(Paris)", "Paris?", "Paris*"])

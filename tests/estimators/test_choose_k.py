@@ -81,6 +81,7 @@ def test_combinations_of_categories_are_not_taken_for_clusters(levels):
     kinds = {f"kind{at}": rng.choice(list("abcde")[:n], rows) for at, n in enumerate(levels)}
     cloud = pd.DataFrame(rng.normal(size=(rows, 2)), columns=["u", "v"])
     assert not choose_k(cloud.assign(**kinds)).has_clusters
+    assert len(levels) == 1 or not choose_k(pd.DataFrame(kinds)).has_clusters
     truth = np.arange(rows) % 3
     groups = cloud + np.array([[0, 0], [7, 0], [3.5, 6]])[truth]
     assert accuracy(truth, IMMFC(random_state=0).fit_predict(groups.assign(**kinds))) > 0.99

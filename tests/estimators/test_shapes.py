@@ -161,6 +161,7 @@ def test_moons_are_followed_across_a_category_that_has_nothing_to_do_with_them(t
     assert (model.n_clusters_, model.shape_) == (2, "connected")
     model.save(tmp_path / "model", predict_only=True)
     assert accuracy(truth, load(tmp_path / "model").predict(table)) > 0.99
+    assert accuracy(truth, model.with_clusters(2).predict(table)) > 0.99
     for later in (IMMFC().fit(table, like=model), model.partial_fit(table[2_000:])):
         assert accuracy(truth, later.predict(table)) > 0.99
 

@@ -25,7 +25,7 @@ from medoidal.cli.profiles import add_sheets, columns_to_profile, remember_profi
 from medoidal.cli.results import label_rows
 from medoidal.cli.spelling import flag
 from medoidal.cli.summary import Summary, largest, summarise
-from medoidal.data import Source, check_output, open_output
+from medoidal.data import Source, as_source, check_output, open_output
 from medoidal.data.databases.connection import is_database
 from medoidal.data.infer.matching import AFRESH
 from medoidal.data.part_folder import check_folder, is_folder
@@ -65,6 +65,9 @@ def cluster(options: Options) -> None:
             progress = Checkpoint(folder, method, rows) if folder else None
             fit = partial(fit_like, old) if old else fitting.fit
             model = fit(_to_run(method), rows, workers, progress, again=options["again"])
+            if progress and model.schema.columns != source.schema.columns:  # an earlier release's
+                source = as_source(source, like=model.schema)
+                profiled = columns_to_profile(source, options, fitting=True)
             # --reject on an update is for that run, and at the first fit for the model too.
             method = replace(method, reject=method.reject or options["reject"])
             summary = _finish(

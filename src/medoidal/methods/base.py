@@ -44,6 +44,12 @@ class Hints:
     shape: str | None = None  # of an earlier solution, whose clusters are to be found again
     labels: OldLabels | None = None  # that solution's, to start from
 
+    @staticmethod
+    def at_k_of(earlier: Solution) -> "Hints":
+        """Among categories only a choice of k finds a shape, so one that it found is kept."""
+        found = earlier.metric.has_categories and earlier.diagnostics.shape == "connected"
+        return Hints(shape="connected" if found else None)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Method(ABC):

@@ -6,7 +6,7 @@ from typing import Any
 
 from medoidal._base.checks import check_unchanged, snapshot
 from medoidal._base.parallel import one_blas_thread
-from medoidal.methods.base import Method
+from medoidal.methods.base import Hints, Method
 from medoidal.methods.fitting import last_step, new_model, solve_at_any_k
 from medoidal.model.fitted import Model
 from medoidal.model.inputs import Input
@@ -38,7 +38,10 @@ def solve_at_other_k(method: Method, model: Model) -> Model:
     """The new model has labels if the old one has them, and keeps every row."""
     sketch = model.kept_rows()
     with one_blas_thread():
-        solution = last_step(method, sketch, partial(solve_at_any_k, method), model.workers)
+        solve = partial(solve_at_any_k, method)
+        if method.ks is None and method.given_k == model.k:
+            solve = partial(method.solve, hints=Hints.at_k_of(model.solution))
+        solution = last_step(method, sketch, solve, model.workers)
         other = new_model(method, sketch, solution, model.workers, model.readers)
         other = replace(other, companions=model.companions)
         sample = sketch.stream.sample()

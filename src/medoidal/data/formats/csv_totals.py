@@ -23,7 +23,7 @@ TOTALS = re.compile(
 def ends_in_totals(tail: list[Row], above: Iterable[pa.Table]) -> bool | None:
     """Whether half the last row's figures are sums, or it says "Total" and one is that large.
 
-    One sum alone may be chance, which gives None, unless the row has a label of its own or none.
+    One sum alone may be chance, which gives None, unless the row is set apart from the data.
     All the rows ``above`` it are only read if it stands out from the others in the ``tail``.
     """
     last = tail[-1] if tail else []
@@ -51,8 +51,9 @@ def ends_in_totals(tail: list[Row], above: Iterable[pa.Table]) -> bool | None:
     addends = (counts * equal).max(axis=0)
     if np.count_nonzero(addends) * 2 < len(figures) or addends.sum() < SURE_ADDENDS:
         return False
-    words = [at for at in range(len(last)) if not _size(last[at])]
-    set_apart = any(all(row[at] != last[at] for row in rows) for at in words)
+    own = [cell for at, cell in enumerate(last) if all(row[at] != cell for row in rows)]
+    many = addends.sum() >= 3 * SURE_ADDENDS  # where any word will do, as in another language
+    set_apart = any(not of or TOTALS.match(of) or (many and of[0].isalpha()) for of in own)
     return True if set_apart or np.count_nonzero(addends) > 1 else None
 
 

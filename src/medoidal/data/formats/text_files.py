@@ -4,6 +4,7 @@ import bz2
 import codecs
 import gzip
 import lzma
+import re
 import sys
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
@@ -27,7 +28,7 @@ ENCODINGS += ["koi8-r", "euc-jp", *(f"cp{of}" for of in (874, 932, 949, *range(1
 LATIN = ("cp1250", "cp1252", "cp1254", "cp1257")
 # On chardet's confidence in Windows-1252: on equal terms, "Peña" among names becomes "Peńa".
 WESTERN_FACTOR, WESTERN_LEAD = 2, 0.01
-FEW_SIGNS = 3  # so few different bytes past ASCII, as in "m³" or "½", fit any code page
+_INSIDE_A_WORD = re.compile(rb"[\x80-\xff][^\s\d.)]")
 _WORD_ENDS = bytes.maketrans(b'\t\r ",;|', b"\n" * 7)
 
 
@@ -75,16 +76,30 @@ class Encoding:
         return self.name
 
 
+def _is_wide(data: bytes) -> bool:
+    """Whether it is UTF-16 or UTF-32, where every figure and separator has a zero byte."""
+    start = data[:4096]
+    return start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) or start.count(0) * 8 > len(
+        start
+    )
+
+
+def _utf_8_letters(data: bytes) -> tuple[int, int]:
+    """How many characters past ASCII it has as UTF-8, and how many bytes that are none."""
+    text, size = codecs.utf_8_decode(data, "ignore")
+    return len(text) - len(text.encode("ascii", "ignore")), size - len(text.encode())
+
+
 def _detected(data: bytes) -> str:
     """chardet judges by 16 kB, which in a table are mostly figures, so it is shown the words."""
-    if 0 not in data[:4] and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text, size = codecs.utf_8_decode(data, "ignore")
-        letters, faults = len(text) - len(text.encode("ascii", "ignore")), size - len(text.encode())
-        if 2 * faults < letters:  # a few faults are then an error
+    if not _is_wide(data):
+        if not _utf_8_letters(data + b"\n" * (len(data) < fragments.FRAGMENT_BYTES))[1]:
             return "utf-8"
         words = filterfalse(bytes.isascii, data.translate(_WORD_ENDS).splitlines(keepends=True))
-        data = b"".join(dict.fromkeys(words))
-        if sum(byte > 127 for byte in set(data)) <= FEW_SIGNS:
+        letters, faults = _utf_8_letters(data := b"".join(dict.fromkeys(words)))
+        if 0 < faults <= letters:  # which are then an error
+            return "utf-8"
+        if not _INSIDE_A_WORD.search(data):  # signs such as "m³" and "§" fit any code page
             return "Windows-1252"
     from chardet import detect_all  # which takes 0.1 s
 
@@ -130,7 +145,7 @@ class TextFile:
         decoder, encoding = None, shared.given
         for number, chunk in enumerate(chain(chunks, [b""])):
             # ASCII needs no encoding, so the first chunk that holds anything else decides it.
-            if not decoder and (encoding or not chunk.isascii() or 0 in chunk[:4]):
+            if not decoder and (encoding or not chunk.isascii() or _is_wide(chunk)):
                 chunk += next(chunks, b"")  # which may end the only other character
                 encoding = encoding or shared.of(chunk)
                 decoder = codecs.getincrementaldecoder(encoding)()

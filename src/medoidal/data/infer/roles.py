@@ -174,7 +174,7 @@ def declared_columns(sample: pa.Table, origin: Origin, options: Options) -> dict
     names, columns = Names(sample.column_names, origin.name), {}
     for option in ("numeric", "log"):
         for name in names.find_all(getattr(options, option), option):
-            guess = guess_type(name, sample[name], options)
+            guess = guess_type(name, pa.chunked_array([arrow.flat(sample[name])]), options)
             filled = guess.values.null_count < len(guess.values)
             if filled and guess.content not in ("number", "empty"):
                 raise InputError(Option(option, [name], True), " needs a column of numbers.")

@@ -89,13 +89,12 @@ class ColumnMetric(DenseMetric):
     def has_categories(self) -> bool:
         return self.terms.capped
 
-    @property
-    def lesser_categories(self) -> Mask:
-        """The categories that vary, and whose mismatch costs less than the other columns
-        usually do between two rows."""
+    def lesser_categories(self, factor: float) -> Mask:
+        """The categories that vary, and whose mismatch adds less than ``factor`` times what the
+        other columns usually add between two rows."""
         power = 2 if self.squared else 1
         usual = self.missing_steps.astype(np.float64) ** power
-        lesser: Mask = (usual > 0) & (self.caps**power < usual.sum() - usual)
+        lesser: Mask = (usual > 0) & (self.caps**power < factor * (usual.sum() - usual))
         return lesser
 
     @property
@@ -202,9 +201,10 @@ class SharedColumnsMetric(ColumnMetric):
             self.squared, self.root, capped, self.caps, np.zeros_like(self.missing_steps)
         )
 
-    @property
-    def lesser_categories(self) -> Mask:
-        return super().lesser_categories & ~(self.cells.of_type("boolean") & self.asymmetric)
+    def lesser_categories(self, factor: float) -> Mask:
+        return super().lesser_categories(factor) & ~(
+            self.cells.of_type("boolean") & self.asymmetric
+        )
 
     def between(self, rows: Points, others: Points) -> Matrix:
         distances = pairwise.between(rows, others, self.terms)

@@ -21,10 +21,9 @@ def solve_again(state: Unsolved, job: Job, method: Method) -> Solution:
     """The method's last step, going on from the previous solution if there is one."""
     if (previous := state.previous) is None:
         return solve_at_any_k(method, job)
-    # Among categories only a choice of k finds a shape, so one that was found is kept.
-    kept = job.metric.has_categories and previous.diagnostics.shape == "connected"
-    hints = Hints(shape="connected" if kept else None)
-    first = _going_on(state, previous, job, method, partial(method.solve, hints=hints))
+    first = _going_on(
+        state, previous, job, method, partial(method.solve, hints=Hints.at_k_of(previous))
+    )
     arrived = any(change["new"] > NEW_GROUP for change in first.diagnostics.changes or ())
     if first.k != previous.k or _same_groups(first) or arrived:
         return first
