@@ -414,6 +414,14 @@ def test_only_an_old_model_keeps_to_windows_1252(tmp_path):
     assert read_text(tmp_path, text.encode("cp1250"), like=like)[1]["x"] == "Wroc³aw"
 
 
+def test_a_source_takes_the_code_page_of_the_model_that_it_is_given_to(tmp_path):
+    like = read(saved(tmp_path, "x,y\nPoznań,1\nŁódź,2\n".encode("cp1250"), "a.csv")).schema
+    short = saved(tmp_path, "x,y\nPoznań,1\nPoznań,2\n".encode("cp1250"), "b.csv")
+    assert records(read(short))[0]["x"] == "Poznañ"
+    assert records(read(read(short), like=like))[0]["x"] == "Poznań"
+    assert records(read(read(short, encoding="cp1252"), like=like))[0]["x"] == "Poznañ"
+
+
 def test_a_file_that_changes_its_encoding_is_refused(tmp_path):
     data = ("x,y\n" + "Щи,1\n" * 2000).encode() + "Щи,2\n".encode("cp1251")
     with pytest.raises(ValueError, match=r"not all utf-8 text.*encoding="):

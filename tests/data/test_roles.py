@@ -312,6 +312,12 @@ def test_categories_of_numbers_can_be_taken_as_numbers(ordered):
     assert records(read(frame, numeric="size"))[:3] == [{"size": of} for of in (1, 2, 10)]
 
 
+@pytest.mark.parametrize("option", ["numeric", "log"])
+def test_a_column_is_not_both_numbers_and_categories(option):
+    with pytest.raises(ValueError, match=f"{option}=.*size.* contradicts .*categorical="):
+        read(pd.DataFrame({"size": [1, 2, 10] * 20}), categorical="SIZE", **{option: "size"})
+
+
 def test_a_text_that_displaces_other_columns_names_the_way_back():
     assert 'give --ignore "body"' in read(TICKETS).notes[0]
     assert "priority" in types(read(TICKETS, ignore="body"))

@@ -12,6 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from medoidal import FCM, IMMFC, KMedoids, TWKMeans, WKMeans, load, read
 from medoidal.cli import run
+from medoidal.data.formats import text_files
 from medoidal.data.infer import column_types, roles
 from medoidal.persistence import codec
 from tests.distances.test_containers import containers
@@ -248,6 +249,19 @@ def test_the_command_profiles_the_columns_as_an_older_checkpoint_read_them(
     path = tmp_path / "kept" / "fit" / "state.npz"
     codec.write(path, "checkpoint", codec.read(path, "checkpoint") | {"older roles": True})
     assert "median dep_time" in before
+    assert medoidal(*words).out == before
+
+
+def test_a_checkpoint_that_took_another_code_page_goes_on_doing_so(tmp_path, monkeypatch, medoidal):
+    towns = pd.DataFrame({"town": np.take(["Łódź", "Kraków", "Gdańsk"], GROUPS), "x": GROUPS})
+    towns.to_csv(tmp_path / "a.csv", index=False, encoding="cp1250")
+    words = "cluster", tmp_path / "a.csv", "-k", 3, "--checkpoint", tmp_path / "kept"
+    with monkeypatch.context() as patch:
+        patch.setattr(text_files, "_detected", lambda _: "cp1252")
+        before = medoidal(*words).out
+    path = tmp_path / "kept" / "fit" / "state.npz"
+    codec.write(path, "checkpoint", codec.read(path, "checkpoint") | {"older roles": True})
+    assert "Gdañsk" in before
     assert medoidal(*words).out == before
 
 

@@ -65,7 +65,7 @@ def cluster(options: Options) -> None:
             progress = Checkpoint(folder, method, rows) if folder else None
             fit = partial(fit_like, old) if old else fitting.fit
             model = fit(_to_run(method), rows, workers, progress, again=options["again"])
-            if progress and model.schema.columns != source.schema.columns:  # an earlier release's
+            if progress:  # an earlier release may have read the rows otherwise
                 source = as_source(source, like=model.schema)
                 profiled = columns_to_profile(source, options, fitting=True)
             # --reject on an update is for that run, and at the first fit for the model too.

@@ -14,6 +14,7 @@ from medoidal._base.stores import is_stored
 from medoidal._base.types import Schema
 from medoidal.data.databases.connection import is_database
 from medoidal.data.databases.snapshot import read_database
+from medoidal.data.formats.text_files import as_remembered
 from medoidal.data.infer.column_names import Names, listed
 from medoidal.data.infer.column_types import guess_type
 from medoidal.data.infer.matching import AFRESH
@@ -254,7 +255,7 @@ def _with_missing(options: Options, like: Schema | None) -> Options:
 def _open(X: Any, options: Options, like: Schema | None, objects: bool) -> Source:
     options = _with_missing(options, like)
     if isinstance(X, Source):
-        source = _reopened(X, options, like)
+        source = _reopened(_decoded_as(X, like) if like else X, options, like)
         source.empty_paths = X.empty_paths
         return source
     if isinstance(X, str | os.PathLike):
@@ -262,6 +263,14 @@ def _open(X: Any, options: Options, like: Schema | None, objects: bool) -> Sourc
     if isinstance(X, list | tuple) and X and all(isinstance(item, os.PathLike) for item in X):
         return open_files([Path(item) for item in X], options, like)
     return open_memory(X, options, like, objects)
+
+
+def _decoded_as(source: Source, like: Schema) -> Source:
+    """A guess made without the model gives way to the model's code page, so that words match."""
+    if not source.guessed_encoding:
+        return source
+    guess, open_as = source.guessed_encoding
+    return source if as_remembered(guess, like.reading) == guess else open_as(like)
 
 
 def _reopened(source: Source, options: Options, like: Schema | None) -> Source:

@@ -64,24 +64,34 @@ class Encoding:
     def __init__(self, given: str | None, reading: Mapping[str, Any] | None = None) -> None:
         """What a model remembers in ``reading`` takes the place of a guess."""
         self.given, self.name, self._remembered = given, given, reading or {}
-        self.notes: tuple[str, ...] = ()
 
     def of(self, data: bytes) -> str:
         if (found := _detected(data)).lower().startswith("utf"):
             return found
-        latin = codecs.lookup(found).name in LATIN and self._remembered.get("latin encoding")
-        self.name = self.name or self._remembered.get("encoding") or latin or found
-        advice = "If letters look wrong, give --encoding (encoding= in read)."
-        self.notes = (f"Read the text as {self.name}. {advice}",)
+        self.name = self.name or as_remembered(found, self._remembered)
         return self.name
+
+    @property
+    def guessed(self) -> str | None:
+        return None if self.given else self.name
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        advice = "If letters look wrong, give --encoding (encoding= in read)."
+        return (f"Read the text as {self.name}. {advice}",) if self.guessed else ()
+
+
+def as_remembered(guess: str, reading: Mapping[str, Any]) -> str:
+    """The code page that a model which remembers ``reading`` takes in place of a guess."""
+    latin = codecs.lookup(guess).name in LATIN and reading.get("latin encoding")
+    return str(reading.get("encoding") or latin or guess)
 
 
 def _is_wide(data: bytes) -> bool:
     """Whether it is UTF-16 or UTF-32, where every figure and separator has a zero byte."""
     start = data[:4096]
-    return start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) or start.count(0) * 8 > len(
-        start
-    )
+    marked = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return marked or 8 * start.count(0) > len(start)
 
 
 def _utf_8_letters(data: bytes) -> tuple[int, int]:

@@ -172,8 +172,12 @@ def key_of(schema: Schema) -> str | None:
 def declared_columns(sample: pa.Table, origin: Origin, options: Options) -> dict[str, Column]:
     """The columns that the options take as numbers, compare by ratio or put in an order."""
     names, columns = Names(sample.column_names, origin.name), {}
+    categories = names.find_all(options.categorical, "categorical")
     for option in ("numeric", "log"):
         for name in names.find_all(getattr(options, option), option):
+            if name in categories:
+                other = Option("categorical", [name], True)
+                raise InputError(Option(option, [name], True), " contradicts ", other, ".")
             guess = guess_type(name, pa.chunked_array([arrow.flat(sample[name])]), options)
             filled = guess.values.null_count < len(guess.values)
             if filled and guess.content not in ("number", "empty"):

@@ -1,7 +1,7 @@
 """What every source of rows offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +62,8 @@ class Source(ABC):
     notes: tuple[str, ...] = ()
     key: str | None = None
     seek_rows = 0  # the most rows that it decodes or fetches to get at one
+    # A code page that was guessed, and how to open the files again as a model reads them.
+    guessed_encoding: "tuple[str, Callable[[Schema], Source]] | None" = None
 
     @abstractmethod
     def batches(

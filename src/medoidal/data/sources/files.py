@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -60,17 +61,22 @@ def open_files(given: Sequence[Path], options: Options, like: Schema | None) -> 
     given = [*map(as_path, given)]
     found = list_files(given, lambda path: _suffix(path) in SUFFIXES)
     files = [InputFile(path) for path in found.paths if path != STDIN and path.is_file()]
+    encoding = Encoding(options.encoding, like.reading if like else None)
     try:
-        return _open(found, found.paths != (given[0],), options, like)
+        source = _open(found, found.paths != (given[0],), encoding, options, like)
+        if encoding.guessed and len(files) == len(found.paths):  # a pipe is read only once
+            source.guessed_encoding = encoding.guessed, partial(open_files, given, options)
+        return source
     finally:  # a change is also the likeliest cause of any other error
         for file in files:
             file.check()
 
 
-def _open(found: Listing, several: bool, options: Options, like: Schema | None) -> Source:
+def _open(
+    found: Listing, several: bool, encoding: Encoding, options: Options, like: Schema | None
+) -> Source:
     paths, spool = found.paths, Spool()
     formats = [options.format or _format_of(path) for path in paths]
-    encoding = Encoding(options.encoding, like.reading if like else None)
     maybe = not is_long(options, like) and _are_documents(paths, formats, several, like)
     if "documents" in formats or maybe:
         names = found.names if len(set(found.names)) == len(paths) else list(map(str, paths))
