@@ -130,6 +130,22 @@ def crossing_bars(rows=900):
     return rng.normal(size=(rows, 2)) * np.array([[5, 0.2], [0.2, 5]])[truth], truth
 
 
+@pytest.mark.parametrize("decimals", [0, 2])
+@pytest.mark.parametrize("k", [3, 5])
+def test_columns_of_many_zeros_do_not_draw_the_clusters(k, decimals):
+    rng, truth = np.random.default_rng(0), np.arange(1_500) % k
+    groups = 2.5 * np.eye(k)[truth] + rng.normal(size=(1_500, k))
+    spent = rng.normal(0, 100, (1_500, 2)).clip(0).round(decimals)
+    table = pd.DataFrame(np.hstack([groups, spent])).add_prefix("v")
+    assert accuracy(truth, IMMFC(k, random_state=0).fit_predict(table)) > 0.85
+
+
+def test_zeros_that_belong_to_a_cluster_set_it_apart():
+    truth = np.arange(900) % 3
+    spent = np.random.default_rng(0).gamma(3, 100, (900, 3)) * np.eye(3)[truth]
+    assert accuracy(truth, IMMFC(3, random_state=0).fit_predict(spent.round(2))) > 0.99
+
+
 def test_clusters_that_cross_are_elliptical():
     X, truth = crossing_bars()
     model = fit(X, shape="auto")

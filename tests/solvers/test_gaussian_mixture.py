@@ -55,3 +55,11 @@ def test_a_row_has_the_same_probabilities_in_any_batch_however_wild_or_incomplet
     np.testing.assert_allclose(together.sum(axis=1), 1)
     for row in (0, 70, 71, 599):
         np.testing.assert_array_equal(mixture.posteriors(X[row : row + 1])[0][0], together[row])
+
+
+def test_no_component_is_narrower_than_its_floor():
+    X, truth = sheared(width=2)
+    X[truth == 0, 1] = 0
+    within = np.mean([X[truth == cluster, 1].var() for cluster in range(3)])
+    whitener = fit_mixture(X, np.ones(600), truth, 3, np.array([0, 0.25])).mixture.whiteners[0]
+    assert np.linalg.inv(whitener.T @ whitener)[1, 1] >= 0.25 * within * (1 - 1e-3)

@@ -15,13 +15,15 @@ from medoidal.solvers.gaussian_mixture import RIDGE, FittedMixture, Mixture, fit
 from medoidal.solvers.lloyd import kmeans
 
 POSTERIOR_COLUMNS = 32  # a component's probability costs as much as this many more columns
+SAME_VALUE = 0.005  # standard deviations within which values are tied, as dithering parts them
 PLAIN = Projection("euclidean", np.zeros((1, 1), np.float32), 1.0)  # measures any coordinates
 
 
 def likeliest_mixture(
     sample: GraphSample, k: int, starts: list[Indices], most_rows: int
 ) -> FittedMixture | None:
-    """From these labels of the vertices. None where no mixture suits the rows, or is cheap."""
+    """From these labels of the vertices, the compact ones first. None where no mixture suits the
+    rows, or is cheap."""
     # A covariance would undo the columns' weights.
     if not sample.metric.euclidean or sample.projection or sample.metric.has_weights:
         return None
@@ -34,11 +36,14 @@ def likeliest_mixture(
     if len(points) <= 2 * k * points.shape[1]:
         return None
     starts = [labels[some] for labels in starts]
+    # Tied rows, such as all who spent nothing, would draw a component of no width and boundless
+    # likelihood. So a tie that runs through every cluster is about as wide as its share of them.
+    floors = 2 * _tied_shares(points[: constants.ROWS // 2], starts[0][: constants.ROWS // 2]) ** 2
     # A few long clusters side by side are round once whitened, unless many columns hide them.
     if 1 < k <= constants.MOST_PARTS and points.shape[1] <= POSTERIOR_COLUMNS:
         whitened = _whitened(points, masses, np.zeros(len(points), np.int64))
         starts.append(kmeans(whitened, masses, k, [SEED, 0]).labels)
-    fits = sample.workers.map(lambda labels: fit_mixture(points, masses, labels, k), starts)
+    fits = sample.workers.map(lambda start: fit_mixture(points, masses, start, k, floors), starts)
     return max(filter(None, fits), key=lambda fit: fit.log_likelihood, default=None)
 
 
@@ -72,6 +77,19 @@ def _hannan_quinn(fitted: FittedMixture, sample: GraphSample) -> float:
 def _first_vertices(sample: GraphSample, most: int) -> tuple[Indices, Matrix, Vector]:
     some = sample.hierarchy.shuffled[:most]
     return some, sample.hierarchy.index.points[some], sample.hierarchy.masses[some]
+
+
+def _tied_shares(points: Matrix, labels: Indices) -> Vector:
+    """For each column, the least share of a cluster's rows that have its commonest value."""
+    tied, ranks = np.empty(points.shape), np.arange(len(points))
+    for at, values in enumerate(points.T):
+        lows = np.sort(values)
+        highs = lows + SAME_VALUE * values.std()
+        commonest = (np.searchsorted(lows, highs, "right") - ranks).argmax()
+        tied[:, at] = (lows[commonest] <= values) & (values <= highs[commonest])
+    members = np.equal.outer(np.unique(labels), labels)
+    shares: Vector = (members @ tied / members.sum(axis=1, keepdims=True)).min(axis=0)
+    return shares
 
 
 def _whitened(points: Matrix, masses: Vector, labels: Indices) -> Matrix:

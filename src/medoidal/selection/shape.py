@@ -8,6 +8,7 @@ from medoidal._base.types import Block, Indices, Mask, take
 from medoidal.distances.columns import as_columns
 from medoidal.model.solution import Solution
 from medoidal.selection import constants
+from medoidal.selection.dependence import explains_less
 from medoidal.selection.graph_sample import GraphSample, graph_sample
 from medoidal.selection.levels import ROUNDING
 from medoidal.selection.mixtures import likeliest_mixture, whitened_evidence
@@ -121,9 +122,15 @@ def _better_shape(
 
     simpler = None
     if fitted := _mixture(sample, job.k, labels, cut.labels):
-        own = fitted.mixture.posteriors(sample.rows.points[hierarchy.positions])[0].argmax(axis=1)
+        points = sample.rows.points[hierarchy.positions]
+        own = fitted.mixture.posteriors(points)[0].argmax(axis=1)
         own_score = max(hierarchy.score(own), whitened_evidence(sample, fitted.mixture))
-        if own_score > score - constants.MARGIN and _sets_apart(own, hierarchy.remote) >= far_group:
+        some = hierarchy.shuffled[: constants.ROWS]
+        as_good = own_score > max(score, constants.LEAST_EVIDENCE) or (
+            own_score > score - constants.MARGIN
+            and not explains_less(points[some], own[some], labels[some])
+        )
+        if as_good and _sets_apart(own, hierarchy.remote) >= far_group:
             simpler = elliptical_solution(job, sample, fitted, softness, UNEQUAL)
             score = max(score, own_score) if simpler else score
     better = cut_score >= max(score + margin, least) - ROUNDING

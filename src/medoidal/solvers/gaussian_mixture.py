@@ -63,8 +63,13 @@ class FittedMixture(NamedTuple):
     n_iter: int
 
 
-def fit_mixture(points: Matrix, weights: Vector, labels: Indices, k: int) -> FittedMixture | None:
-    """From a partition of rows with no missing values. None if a component empties."""
+def fit_mixture(
+    points: Matrix, weights: Vector, labels: Indices, k: int, floors: Vector | float = 0.0
+) -> FittedMixture | None:
+    """From a partition of rows with no missing values. None if a component empties.
+
+    No component has less than ``floors`` times each column's variance within the clusters.
+    """
     rows, width = points.shape
     shares, chances = weights / weights.sum(), np.eye(k)[labels]
     if not chances.any(axis=0).all():
@@ -81,8 +86,8 @@ def fit_mixture(points: Matrix, weights: Vector, labels: Indices, k: int) -> Fit
     baseline = (
         shares @ Mixture(means.astype(np.float32), round_whiteners, log_peaks).posteriors(points)[1]
     )
-    # A column that never varies is given the variance that it has in the round clusters.
-    ridge = np.where(varying, RIDGE * np.where(variances > 0, variances, variance), variance)
+    ridge = np.maximum(floors, RIDGE) * np.where(variances > 0, variances, variance)
+    ridge[~varying] = variance  # as it is in the round clusters
     before = -np.inf
     for n_iter in range(1, MAX_ITER + 1):  # noqa: B007
         if not (chances > NEGLIGIBLE).any(axis=0).all():
@@ -94,6 +99,14 @@ def fit_mixture(points: Matrix, weights: Vector, labels: Indices, k: int) -> Fit
             break
     charge = k * varying.sum() * (varying.sum() + 1) / 2 * math.log(rows) / (2 * rows)
     return FittedMixture(mixture, before, before - baseline - charge, n_iter)
+
+
+def log_likelihood_of(values: Matrix, labels: Indices) -> float:
+    """A row's on average, with a Gaussian fitted to each cluster of standardised columns."""
+    chances = np.equal.outer(labels, np.unique(labels)).astype(np.float64)
+    shares, ridge = np.full(len(values), 1 / len(values)), np.full(values.shape[1], RIDGE)
+    mixture = _maximise(values, shares, chances, ridge)
+    return float(mixture.posteriors(values.astype(np.float32))[1].mean())
 
 
 def _maximise(values: Matrix, shares: Vector, chances: Matrix, ridge: Vector) -> Mixture:
