@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.cluster.hierarchy import fcluster
-from sklearn.datasets import make_circles, make_moons
+from sklearn.datasets import load_iris, make_circles, make_moons
 
 from medoidal import IMMFC, ChoiceWarning, KMedoids, choose_k, load, read
 from medoidal._base.method_names import method_class
@@ -73,6 +73,13 @@ def test_whole_numbers_are_not_taken_for_clusters():
     assert not choose_k(rng.integers(5, size=(1_000, 2))).has_clusters
     mixed = np.column_stack([rng.poisson(2, 2_000), rng.normal(size=2_000)])
     assert not choose_k(mixed).has_clusters
+
+
+def test_long_clusters_that_touch_are_counted():
+    penguins = pd.read_csv("examples/penguins.csv").dropna()
+    sizes = penguins.select_dtypes("number").drop(columns="year")
+    for rows, truth in ((sizes, penguins["species"]), load_iris(return_X_y=True)):
+        assert accuracy(truth, IMMFC(random_state=0).fit_predict(rows)) > 0.95
 
 
 @pytest.mark.parametrize("levels", [(2,), (4, 3), (2, 3, 4, 5)])

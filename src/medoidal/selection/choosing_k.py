@@ -20,7 +20,7 @@ from medoidal.selection.dithering import dithered_categories
 from medoidal.selection.graph_sample import GraphSample
 from medoidal.selection.hierarchy import Hierarchy, balanced
 from medoidal.selection.levels import MOST_LEVELS, tree_levels
-from medoidal.selection.mixtures import count_gaussians, whitened_evidence
+from medoidal.selection.mixtures import count_gaussians, finest_mixture, whitened_evidence
 from medoidal.selection.round_clusters import RoundClusters, is_evident, many_clusters
 from medoidal.solvers.balanced_cut import TRIES
 
@@ -44,7 +44,10 @@ def choose_for(sample: GraphSample, ks: Sequence[int]) -> KChoice:
         rounds = RoundClusters(sample, sorted({*curve, *asked}))
         scores, natural = rounds.scores, _natural_k(sample, rounds, nearby)
         gaussians, are_clusters = _gaussians(sample, rounds, natural)
-        natural = gaussians if are_clusters else natural
+        if are_clusters:
+            natural = gaussians
+        elif natural and natural < constants.MOST_PARTS and hierarchy.can_tell:
+            natural = finest_mixture(sample, rounds, natural)
 
     if natural is None:
         levels = rounds.divisions([k for k in ks if k > 1][: constants.MOST_PARTS - 1])

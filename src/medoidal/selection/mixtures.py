@@ -1,7 +1,8 @@
 """Gaussian mixtures on a sample: the likeliest at one k, its evidence, and the k that fits best."""
 
 import math
-from itertools import takewhile
+from collections.abc import Iterator
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from medoidal._base.types import Indices, Matrix, Vector
 from medoidal.model.projection import Projection
 from medoidal.selection import constants
 from medoidal.selection.graph_sample import GraphSample
-from medoidal.selection.hierarchy import SEED, build_hierarchy
+from medoidal.selection.hierarchy import SEED, Hierarchy, build_hierarchy
 from medoidal.selection.round_clusters import RoundClusters
 from medoidal.solvers.gaussian_mixture import RIDGE, FittedMixture, Mixture, fit_mixture
 from medoidal.solvers.lloyd import kmeans
@@ -49,22 +50,44 @@ def likeliest_mixture(
 
 def count_gaussians(sample: GraphSample, rounds: RoundClusters, most: int) -> Mixture | None:
     """The mixture that one more component does not improve, if it has up to ``most``."""
-    best = None
-    for k in takewhile(rounds.scores.__contains__, range(1, most + 2)):
-        starts = [rounds.vertex_labels(k), sample.hierarchy.level(k)]
-        fitted = likeliest_mixture(sample, k, starts, constants.ROWS // 2)
-        if fitted is None or (best and _hannan_quinn(fitted, sample) < _hannan_quinn(best, sample)):
-            return best.mixture if best else None
-        best = fitted
-    return None
+    mixtures = list(_improving(sample, rounds, range(1, most + 2)))
+    return mixtures[-1] if 0 < len(mixtures) <= most else None
+
+
+def finest_mixture(sample: GraphSample, rounds: RoundClusters, k: int) -> int:
+    """One more than k, as long as that many Gaussians fit better and each has evidence. Long
+    clusters that touch, as two species do in their sizes, part only once they are whitened."""
+    for mixture in islice(_improving(sample, rounds, range(k, constants.MOST_PARTS + 1)), 1, None):
+        whitened, labels = _whitened_clusters(sample, mixture)
+        if np.count_nonzero(whitened.weigh(labels).log_ratios > constants.LEAST_EVIDENCE) <= k:
+            break
+        k += 1
+    return k
 
 
 def whitened_evidence(sample: GraphSample, mixture: Mixture) -> float:
     """The evidence for its clusters, on axes along which they are round on average."""
+    whitened, labels = _whitened_clusters(sample, mixture)
+    return whitened.score(labels)
+
+
+def _improving(sample: GraphSample, rounds: RoundClusters, ks: range) -> Iterator[Mixture]:
+    """The likeliest mixture at each k, until one is no better than the last."""
+    best = -math.inf
+    for k in takewhile(rounds.scores.__contains__, ks):
+        starts = [rounds.vertex_labels(k), sample.hierarchy.level(k)]
+        fitted = likeliest_mixture(sample, k, starts, constants.ROWS // 2)
+        if fitted is None or _hannan_quinn(fitted, sample) < best:
+            return
+        best = _hannan_quinn(fitted, sample)
+        yield fitted.mixture
+
+
+def _whitened_clusters(sample: GraphSample, mixture: Mixture) -> tuple[Hierarchy, Indices]:
     _, points, masses = _first_vertices(sample, constants.ROWS // 2)
     labels = mixture.posteriors(points)[0].argmax(axis=1)
     whitened = build_hierarchy(PLAIN, _whitened(points, masses, labels), masses, sample.workers)
-    return whitened.score(labels[whitened.positions])
+    return whitened, labels[whitened.positions]
 
 
 def _hannan_quinn(fitted: FittedMixture, sample: GraphSample) -> float:
