@@ -13,6 +13,7 @@ Name: TypeAlias = str | int  # a column's name or its position
 
 FORMATS = ("csv", "parquet", "jsonl", "xlsx", "arff", "npy", "npz", "lines", "series", "documents")
 FEATURE_OPTIONS = ("columns", "categorical", "numeric", "ordinal", "log")
+LIST_OPTIONS = ("columns", "ignore", "categorical", "numeric", "log", "missing")
 DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -45,14 +46,7 @@ class Options:
     def of(cls, **given: Any) -> "Options":
         """From arguments in which None means unset, and one name may stand for a list."""
         values = {key: value for key, value in given.items() if value is not None}
-        for key in values.keys() & {
-            "columns",
-            "ignore",
-            "categorical",
-            "numeric",
-            "log",
-            "missing",
-        }:
+        for key in values.keys() & LIST_OPTIONS:
             items = (values[key],) if isinstance(values[key], str | int | float) else values[key]
             values[key] = tuple(map(str, items) if key == "missing" else items)
         if isinstance(values.get("text"), list | tuple):
