@@ -357,6 +357,8 @@ def test_the_summary_names_a_guessed_encoding(tmp_path, medoidal):
         ["Peña", "Julián", "Fermín", "Báez", "Ríos", "Lázaro", "Tomás", "Vélez", "Belén"],
         *([word] for word in ("città", "caffè", "Forlì", "Bodø", "Liège", "Århus", "£", "°C")),
         *([sign] for sign in ("volume m³", "§ 5", "Ø 12", "½ ¼ ¾")),
+        ["Flow [m³]", "Area [m²]", "µg/m³"],
+        ["Lat °N", "Lon °E", "25°C", "A\N{EN DASH}B"],
         ["5 m³"] * 1_200 + ["Liège", "España"],
         ["§ 5"] * 1_200 + ["München"],
     ],
@@ -371,6 +373,8 @@ def test_a_few_signs_and_accents_are_windows_1252(tmp_path, words):
     [
         ("shift_jis", ["男", "女"]),
         ("gbk", ["女"] * 9 + ["男"]),
+        ("gbk", ["男", "女", "未知"]),
+        ("gbk", ["小学", "中学", "大学"]),
         ("cp1250", ["Łódź", "Kraków"]),
         ("cp1250", ["mężczyzna", "kobieta"]),
     ],
@@ -385,6 +389,13 @@ def test_two_words_can_tell_an_encoding(tmp_path, encoding, words):
 def test_utf_16_needs_no_mark_whatever_its_script(tmp_path, name, encoding):
     text = f"{name},x\n" + "31,0.5\n45,0.25\n" * 20
     assert read_text(tmp_path, text.encode(encoding))[0] == {name: 31, "x": 0.5}
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_needs_no_mark_in_prose(tmp_path, encoding):
+    prose = "Превосходительство достопримечательности высокопоставленных"
+    text = "отзыв,x\n" + f"{prose},1\n" * 20
+    assert read_text(tmp_path, text.encode(encoding), text="отзыв") == [prose] * 20
 
 
 def test_a_nul_does_not_hide_utf_8(tmp_path):
@@ -420,6 +431,11 @@ def test_a_source_takes_the_code_page_of_the_model_that_it_is_given_to(tmp_path)
     assert records(read(short))[0]["x"] == "Poznañ"
     assert records(read(read(short), like=like))[0]["x"] == "Poznań"
     assert records(read(read(short, encoding="cp1252"), like=like))[0]["x"] == "Poznañ"
+    assert records(read(read(read(short), categorical="y"), like=like))[0]["x"] == "Poznań"
+    source = read(short)
+    short.write_bytes("x,y\nPoznań,1\n".encode("cp1250"))
+    with pytest.raises(ValueError, match="changed while it was being read"):
+        read(source, like=like)
 
 
 def test_a_file_that_changes_its_encoding_is_refused(tmp_path):
@@ -504,6 +520,13 @@ def test_a_few_small_counts_may_add_up_to_the_last(tmp_path, label):
     counts = [1, 2, 1, 3, 1, 2, 1, 1, 2, 1, 15]
     rows = "".join(f"{label.format(at)},{of}\n" for at, of in enumerate(counts, 1))
     assert read(saved(tmp_path, "a,orders\n" + rows)).n_rows == 11
+
+
+@pytest.mark.parametrize("label", ["Company total", "Razem", "*** TOTAL ***", "(all)", "-"])
+def test_one_large_sum_under_a_label_of_its_own_is_a_total(tmp_path, label):
+    sales = np.random.default_rng(0).integers(100, 900, 10)
+    rows = "".join(f"Shop {at},{of}\n" for at, of in enumerate(sales))
+    assert read(saved(tmp_path, f"shop,sales\n{rows}{label},{sales.sum()}\n")).n_rows == 10
 
 
 def test_a_first_row_that_rises_is_not_lost(tmp_path):

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -257,6 +258,11 @@ def _open(X: Any, options: Options, like: Schema | None, objects: bool) -> Sourc
     if isinstance(X, Source):
         source = _reopened(_decoded_as(X, like) if like else X, options, like)
         source.empty_paths = X.empty_paths
+        if X.guessed_encoding and not like and source is not X:
+            source.guessed_encoding = (
+                X.guessed_encoding[0],
+                partial(_open, X, options, objects=False),
+            )
         return source
     if isinstance(X, str | os.PathLike):
         return open_files([Path(X)], options, like)

@@ -13,6 +13,7 @@ from medoidal.data.infer import cells
 
 ROUNDING = 0.001  # of a total
 SURE_ADDENDS = 8  # fewer numbers may add up to the last ones by chance
+SURE_DIGITS = 3  # and so may small counts, under a label that could be data
 _FIGURE = re.compile(r"\D{0,4}?([\d.,' \xa0]{0,30}?\d)(?:(?:\.|,(?!\d{3}\b))(\d+))?\D{0,9}")
 TOTALS = re.compile(
     r"(?i)((grand |sub)?total[es]?|totaal|all|sum(m[ae])?|suma|gesamt(summe|ergebnis)?|итого|всего"
@@ -51,9 +52,10 @@ def ends_in_totals(tail: list[Row], above: Iterable[pa.Table]) -> bool | None:
     addends = (counts * equal).max(axis=0)
     if np.count_nonzero(addends) * 2 < len(figures) or addends.sum() < SURE_ADDENDS:
         return False
-    own = [cell for at, cell in enumerate(last) if all(row[at] != cell for row in rows)]
-    many = addends.sum() >= 3 * SURE_ADDENDS  # where any word will do, as in another language
-    set_apart = any(not of or TOTALS.match(of) or (many and of[0].isalpha()) for of in own)
+    words = (at for at in range(len(last)) if at not in figures)
+    new_words = [last[at] for at in words if all(row[at] != last[at] for row in rows)]
+    precise = any(len(re.sub(r"\D", "", last[at]).lstrip("0")) >= SURE_DIGITS for at in figures)
+    set_apart = "" in new_words or (precise and bool(new_words))
     return True if set_apart or np.count_nonzero(addends) > 1 else None
 
 

@@ -28,7 +28,12 @@ ENCODINGS += ["koi8-r", "euc-jp", *(f"cp{of}" for of in (874, 932, 949, *range(1
 LATIN = ("cp1250", "cp1252", "cp1254", "cp1257")
 # On chardet's confidence in Windows-1252: on equal terms, "Peña" among names becomes "Peńa".
 WESTERN_FACTOR, WESTERN_LEAD = 2, 0.01
-_INSIDE_A_WORD = re.compile(rb"[\x80-\xff][^\s\d.)]")
+# Signs, as in "°C" or "m³", and a word's last accent fit any code page. What tells one is two
+# different bytes past ASCII, or one that is no usual sign before a letter. "³" is also Polish "ł".
+_SIGNS = "°µ²§\N{EN DASH}—\N{RIGHT SINGLE QUOTATION MARK}“”€£±\N{MULTIPLICATION SIGN}®™•…\xa0"
+_TELLING = re.compile(
+    rb"([\x80-\xff])(?!\1)[\x80-\xff]|[^\0-\x7f%b][A-Za-z]" % _SIGNS.encode("cp1252")
+)
 _WORD_ENDS = bytes.maketrans(b'\t\r ",;|', b"\n" * 7)
 
 
@@ -88,29 +93,36 @@ def as_remembered(guess: str, reading: Mapping[str, Any]) -> str:
 
 
 def _is_wide(data: bytes) -> bool:
-    """Whether it is UTF-16 or UTF-32, where every figure and separator has a zero byte."""
+    """Whether it is UTF-16 or UTF-32, where each line end has a zero byte."""
     start = data[:4096]
     marked = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return marked or 8 * start.count(0) > len(start)
+    return marked or 0 in start[:4] or b"\n\0" in start or b"\0\n" in start
 
 
 def _utf_8_letters(data: bytes) -> tuple[int, int]:
     """How many characters past ASCII it has as UTF-8, and how many bytes that are none."""
-    text, size = codecs.utf_8_decode(data, "ignore")
+    is_whole = len(data) < fragments.FRAGMENT_BYTES  # or it may end inside a character
+    text, size = codecs.utf_8_decode(data, "ignore", is_whole)
     return len(text) - len(text.encode("ascii", "ignore")), size - len(text.encode())
 
 
 def _detected(data: bytes) -> str:
     """chardet judges by 16 kB, which in a table are mostly figures, so it is shown the words."""
-    if not _is_wide(data):
-        if not _utf_8_letters(data + b"\n" * (len(data) < fragments.FRAGMENT_BYTES))[1]:
-            return "utf-8"
-        words = filterfalse(bytes.isascii, data.translate(_WORD_ENDS).splitlines(keepends=True))
-        letters, faults = _utf_8_letters(data := b"".join(dict.fromkeys(words)))
-        if 0 < faults <= letters:  # which are then an error
-            return "utf-8"
-        if not _INSIDE_A_WORD.search(data):  # signs such as "m³" and "§" fit any code page
-            return "Windows-1252"
+    if _is_wide(data):
+        return _likeliest(data)
+    letters, faults = _utf_8_letters(data)
+    if letters >= 100 * faults:  # any faults are then an error
+        return "utf-8"
+    words = filterfalse(bytes.isascii, data.translate(_WORD_ENDS).splitlines(keepends=True))
+    distinct = b"".join(dict.fromkeys(words))
+    found = _likeliest(distinct) if _TELLING.search(distinct) else "Windows-1252"
+    # So they are where most words are UTF-8, but GBK's bytes are often that by chance.
+    letters, faults = _utf_8_letters(distinct)
+    is_chinese = bool("中".encode(found, "ignore"))
+    return "utf-8" if letters >= faults * (3 if is_chinese else 1) else found
+
+
+def _likeliest(data: bytes) -> str:
     from chardet import detect_all  # which takes 0.1 s
 
     ranked = detect_all(data, ignore_threshold=True, include_encodings=ENCODINGS)

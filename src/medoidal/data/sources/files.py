@@ -61,11 +61,18 @@ def open_files(given: Sequence[Path], options: Options, like: Schema | None) -> 
     given = [*map(as_path, given)]
     found = list_files(given, lambda path: _suffix(path) in SUFFIXES)
     files = [InputFile(path) for path in found.paths if path != STDIN and path.is_file()]
+    return _open_unchanged(found, found.paths != (given[0],), files, options, like)
+
+
+def _open_unchanged(
+    found: Listing, several: bool, files: list[InputFile], options: Options, like: Schema | None
+) -> Source:
     encoding = Encoding(options.encoding, like.reading if like else None)
     try:
-        source = _open(found, found.paths != (given[0],), encoding, options, like)
+        source = _open(found, several, encoding, options, like)
         if encoding.guessed and len(files) == len(found.paths):  # a pipe is read only once
-            source.guessed_encoding = encoding.guessed, partial(open_files, given, options)
+            again = partial(_open_unchanged, found, several, files, options)
+            source.guessed_encoding = encoding.guessed, again
         return source
     finally:  # a change is also the likeliest cause of any other error
         for file in files:
