@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import mutual_info_score
 
-from medoidal.selection.dependence import _total_correlation, explains_less
+from medoidal.selection.dependence import _total_correlation, explains_less, tied_shares
 
 
 def test_the_total_correlation_agrees_with_scikit_learn():
@@ -31,3 +31,18 @@ def test_bars_that_cross_explain_no_less_than_two_halves(turn):
     truth = rng.integers(2, size=900)
     points = rng.normal(size=(900, 2)) * np.array([[5, 0.2], [0.2, 5]])[truth] @ turn
     assert not explains_less(points, truth, (points[:, 0] > 0) * 1)
+
+
+def test_bars_side_by_side_explain_no_less_than_slices_of_their_length():
+    rng = np.random.default_rng(0)
+    truth, points = rng.integers(3, size=1_500), rng.normal(size=(1_500, 3))
+    points[:, 1] += 3.2 * truth
+    assert not explains_less(points, truth, np.digitize(points[:, 0], [-0.5, 0.5]))
+
+
+def test_only_ties_that_nothing_explains_count():
+    rng = np.random.default_rng(0)
+    labels, together, alone = rng.integers(2, size=(3, 1_000))
+    kept = np.column_stack([np.ones(1_000), alone, labels, together, together])
+    shares = tied_shares(rng.normal(size=(1_000, 5)) * kept, labels)
+    np.testing.assert_allclose(shares, [0, 0.5, 0, 0, 0], atol=0.07)

@@ -146,6 +146,13 @@ def test_zeros_that_belong_to_a_cluster_set_it_apart():
     assert accuracy(truth, IMMFC(3, random_state=0).fit_predict(spent.round(2))) > 0.99
 
 
+def test_rows_that_are_zero_in_several_columns_at_once_are_a_cluster():
+    rng, truth = np.random.default_rng(0), np.arange(1_200) % 2
+    X = rng.normal(size=(1_200, 4))
+    X[truth == 0, 2:] = 0
+    assert accuracy(truth, IMMFC(2, random_state=0).fit_predict(X)) > 0.98
+
+
 def test_clusters_that_cross_are_elliptical():
     X, truth = crossing_bars()
     model = fit(X, shape="auto")

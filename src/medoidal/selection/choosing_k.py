@@ -20,7 +20,7 @@ from medoidal.selection.dithering import dithered_categories
 from medoidal.selection.graph_sample import GraphSample
 from medoidal.selection.hierarchy import Hierarchy, balanced
 from medoidal.selection.levels import MOST_LEVELS, tree_levels
-from medoidal.selection.mixtures import count_gaussians, finest_mixture, whitened_evidence
+from medoidal.selection.mixtures import count_gaussians, most_gaussians, whitened_evidence
 from medoidal.selection.round_clusters import RoundClusters, is_evident, many_clusters
 from medoidal.solvers.balanced_cut import TRIES
 
@@ -47,7 +47,7 @@ def choose_for(sample: GraphSample, ks: Sequence[int]) -> KChoice:
         if are_clusters:
             natural = gaussians
         elif natural and natural < constants.MOST_PARTS and hierarchy.can_tell:
-            natural = finest_mixture(sample, rounds, natural)
+            natural = most_gaussians(sample, rounds, natural)
 
     if natural is None:
         levels = rounds.divisions([k for k in ks if k > 1][: constants.MOST_PARTS - 1])

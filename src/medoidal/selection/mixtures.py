@@ -9,6 +9,7 @@ import numpy as np
 from medoidal._base.types import Indices, Matrix, Vector
 from medoidal.model.projection import Projection
 from medoidal.selection import constants
+from medoidal.selection.dependence import tied_shares
 from medoidal.selection.graph_sample import GraphSample
 from medoidal.selection.hierarchy import SEED, Hierarchy, build_hierarchy
 from medoidal.selection.round_clusters import RoundClusters
@@ -16,7 +17,6 @@ from medoidal.solvers.gaussian_mixture import RIDGE, FittedMixture, Mixture, fit
 from medoidal.solvers.lloyd import kmeans
 
 POSTERIOR_COLUMNS = 32  # a component's probability costs as much as this many more columns
-SAME_VALUE = 0.005  # standard deviations within which values are tied, as dithering parts them
 PLAIN = Projection("euclidean", np.zeros((1, 1), np.float32), 1.0)  # measures any coordinates
 
 
@@ -38,8 +38,8 @@ def likeliest_mixture(
         return None
     starts = [labels[some] for labels in starts]
     # Tied rows, such as all who spent nothing, would draw a component of no width and boundless
-    # likelihood. So a tie that runs through every cluster is about as wide as its share of them.
-    floors = 2 * _tied_shares(points[: constants.ROWS // 2], starts[0][: constants.ROWS // 2]) ** 2
+    # likelihood. So a tie that nothing else explains is about as wide as its share of the rows.
+    floors = 2 * tied_shares(points[: constants.ROWS // 2], starts[0][: constants.ROWS // 2]) ** 2
     # A few long clusters side by side are round once whitened, unless many columns hide them.
     if 1 < k <= constants.MOST_PARTS and points.shape[1] <= POSTERIOR_COLUMNS:
         whitened = _whitened(points, masses, np.zeros(len(points), np.int64))
@@ -54,12 +54,13 @@ def count_gaussians(sample: GraphSample, rounds: RoundClusters, most: int) -> Mi
     return mixtures[-1] if 0 < len(mixtures) <= most else None
 
 
-def finest_mixture(sample: GraphSample, rounds: RoundClusters, k: int) -> int:
+def most_gaussians(sample: GraphSample, rounds: RoundClusters, k: int) -> int:
     """One more than k, as long as that many Gaussians fit better and each has evidence. Long
     clusters that touch, as two species do in their sizes, part only once they are whitened."""
     for mixture in islice(_improving(sample, rounds, range(k, constants.MOST_PARTS + 1)), 1, None):
         whitened, labels = _whitened_clusters(sample, mixture)
-        if np.count_nonzero(whitened.weigh(labels).log_ratios > constants.LEAST_EVIDENCE) <= k:
+        evidence = whitened.weigh(labels).log_ratios
+        if len(evidence) < len(mixture.means) or evidence.min() <= constants.LEAST_EVIDENCE:
             break
         k += 1
     return k
@@ -100,19 +101,6 @@ def _hannan_quinn(fitted: FittedMixture, sample: GraphSample) -> float:
 def _first_vertices(sample: GraphSample, most: int) -> tuple[Indices, Matrix, Vector]:
     some = sample.hierarchy.shuffled[:most]
     return some, sample.hierarchy.index.points[some], sample.hierarchy.masses[some]
-
-
-def _tied_shares(points: Matrix, labels: Indices) -> Vector:
-    """For each column, the least share of a cluster's rows that have its commonest value."""
-    tied, ranks = np.empty(points.shape), np.arange(len(points))
-    for at, values in enumerate(points.T):
-        lows = np.sort(values)
-        highs = lows + SAME_VALUE * values.std()
-        commonest = (np.searchsorted(lows, highs, "right") - ranks).argmax()
-        tied[:, at] = (lows[commonest] <= values) & (values <= highs[commonest])
-    members = np.equal.outer(np.unique(labels), labels)
-    shares: Vector = (members @ tied / members.sum(axis=1, keepdims=True)).min(axis=0)
-    return shares
 
 
 def _whitened(points: Matrix, masses: Vector, labels: Indices) -> Matrix:
