@@ -45,6 +45,7 @@ def _labels(points: Matrix, bounds: CostBounds, terms: pairwise.Terms, root: boo
     rounding = np.float32(EPSILON * (points.shape[1] + 64))  # the most that sums in float32 gather
     labels, rivals = np.empty(len(points), np.int32), np.empty(strip, np.int32)
     squares, ceilings = np.empty((len(means), strip), np.float32), np.empty(strip, np.float32)
+    ceiling_bits = ceilings.view(np.int32)  # as in ``keep_least``, to avoid a masked store
     for low in range(0, len(points), strip):
         own = labels[low : low + strip]
         pairwise.fill(means, pairwise.pack(points[low : low + strip]), terms, squares)
@@ -56,7 +57,7 @@ def _labels(points: Matrix, bounds: CostBounds, terms: pairwise.Terms, root: boo
             for row in range(len(own)):
                 most = (np.sqrt(line[row] + variance) + shift) * (one + rounding)
                 most = max((most if root else most * most) - offset, zero)
-                ceilings[row] = min(ceilings[row], most)
+                ceiling_bits[row] = min(ceiling_bits[row], np.float32(most).view(np.int32))
         for cluster in range(len(means)):
             line, variance = squares[cluster], zero if root else variances[cluster]
             shift, offset, label = shifts[cluster], offsets[cluster], np.int32(cluster)

@@ -53,8 +53,8 @@ class SeveralMedoidsRule(Rule):
         if np.mean(bounded(points[:TRIAL_ROWS]) == DOUBTFUL) > 0.5:  # the clusters overlap
             return super().labels(metric, points)
         labels = bounded(points)
-        doubtful = np.flatnonzero(labels == DOUBTFUL)
-        labels[doubtful] = super().labels(metric, points[doubtful])
+        if len(doubtful := np.flatnonzero(labels == DOUBTFUL)):
+            labels[doubtful] = super().labels(metric, points[doubtful])
         return labels
 
     def weigh(self, metric: Metric, points: Points) -> tuple[Matrix, Matrix]:
