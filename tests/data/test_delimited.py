@@ -359,6 +359,7 @@ def test_the_summary_names_a_guessed_encoding(tmp_path, medoidal):
         *([sign] for sign in ("volume m³", "§ 5", "Ø 12", "½ ¼ ¾")),
         ["Flow [m³]", "Area [m²]", "µg/m³"],
         ["Lat °N", "Lon °E", "25°C", "A\N{EN DASH}B"],
+        ["Energy kW·h", "Flow m³s-1", "Tol ±°C", "Temp ºC"],
         ["5 m³"] * 1_200 + ["Liège", "España"],
         ["§ 5"] * 1_200 + ["München"],
     ],
@@ -374,6 +375,8 @@ def test_a_few_signs_and_accents_are_windows_1252(tmp_path, words):
         ("shift_jis", ["男", "女"]),
         ("gbk", ["女"] * 9 + ["男"]),
         ("gbk", ["男", "女", "未知"]),
+        ("big5", ["財務部", "人事部", "會計部", "醫院"]),
+        ("shift_jis", ["東京都", "大阪府", "スポーツ"]),
         ("gbk", ["小学", "中学", "大学"]),
         ("cp1250", ["Łódź", "Kraków"]),
         ("cp1250", ["mężczyzna", "kobieta"]),
@@ -393,7 +396,7 @@ def test_utf_16_needs_no_mark_whatever_its_script(tmp_path, name, encoding):
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 def test_utf_16_needs_no_mark_in_prose(tmp_path, encoding):
-    prose = "Превосходительство достопримечательности высокопоставленных"
+    prose = "Превосходительство достопримечательности высокопоставленных" * 50
     text = "отзыв,x\n" + f"{prose},1\n" * 20
     assert read_text(tmp_path, text.encode(encoding), text="отзыв") == [prose] * 20
 
@@ -522,11 +525,19 @@ def test_a_few_small_counts_may_add_up_to_the_last(tmp_path, label):
     assert read(saved(tmp_path, "a,orders\n" + rows)).n_rows == 11
 
 
-@pytest.mark.parametrize("label", ["Company total", "Razem", "*** TOTAL ***", "(all)", "-"])
+@pytest.mark.parametrize(
+    "label", ["Company total", "Razem", "*** TOTAL ***", "(all)", "-", "Sum 2024"]
+)
 def test_one_large_sum_under_a_label_of_its_own_is_a_total(tmp_path, label):
     sales = np.random.default_rng(0).integers(100, 900, 10)
     rows = "".join(f"Shop {at},{of}\n" for at, of in enumerate(sales))
     assert read(saved(tmp_path, f"shop,sales\n{rows}{label},{sales.sum()}\n")).n_rows == 10
+
+
+@pytest.mark.parametrize("label", ["Total staff", "Grand total 2024"])
+def test_one_small_sum_is_a_total_if_its_label_says_so(tmp_path, label):
+    rows = "".join(f"{name},{at % 3 + 1},4.{at}\n" for at, name in enumerate("ABCDEFGHIJKL"))
+    assert read(saved(tmp_path, f"shop,staff,rate\n{rows}{label},24,4.45\n")).n_rows == 12
 
 
 def test_a_first_row_that_rises_is_not_lost(tmp_path):

@@ -52,11 +52,24 @@ def ends_in_totals(tail: list[Row], above: Iterable[pa.Table]) -> bool | None:
     addends = (counts * equal).max(axis=0)
     if np.count_nonzero(addends) * 2 < len(figures) or addends.sum() < SURE_ADDENDS:
         return False
-    words = (at for at in range(len(last)) if at not in figures)
-    new_words = [last[at] for at in words if all(row[at] != last[at] for row in rows)]
-    precise = any(len(re.sub(r"\D", "", last[at]).lstrip("0")) >= SURE_DIGITS for at in figures)
-    set_apart = "" in new_words or (precise and bool(new_words))
-    return True if set_apart or np.count_nonzero(addends) > 1 else None
+    summed = [at for at, count in zip(figures, addends, strict=True) if count]
+    return True if len(summed) > 1 or _is_set_apart(last, summed[0], rows) else None
+
+
+def _is_set_apart(last: Row, summed: int, rows: list[Row]) -> bool:
+    """Whether a row with one sum has a label of its own, which for a small sum must be blank or
+    speak of totals."""
+    precise = len(re.sub(r"\D", "", last[summed]).lstrip("0")) >= SURE_DIGITS
+    for at, cell in enumerate(last):
+        is_label = not _size(cell) or (at != summed and cell[0].isalpha())
+        is_new = all(row[at] != cell for row in rows)
+        if (
+            is_label
+            and is_new
+            and (precise or not cell or any(map(TOTALS.fullmatch, cell.split())))
+        ):
+            return True
+    return False
 
 
 def _size(cell: str) -> float:

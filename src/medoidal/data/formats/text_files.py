@@ -28,13 +28,15 @@ ENCODINGS += ["koi8-r", "euc-jp", *(f"cp{of}" for of in (874, 932, 949, *range(1
 LATIN = ("cp1250", "cp1252", "cp1254", "cp1257")
 # On chardet's confidence in Windows-1252: on equal terms, "Peña" among names becomes "Peńa".
 WESTERN_FACTOR, WESTERN_LEAD = 2, 0.01
-# Signs, as in "°C" or "m³", and a word's last accent fit any code page. What tells one is two
-# different bytes past ASCII, or one that is no usual sign before a letter. "³" is also Polish "ł".
-_SIGNS = "°µ²§\N{EN DASH}—\N{RIGHT SINGLE QUOTATION MARK}“”€£±\N{MULTIPLICATION SIGN}®™•…\xa0"
+# Signs, as in "°C" or "m³", and a word's last accent fit any code page.
+_SIGNS = "°ºµ²³·§\N{EN DASH}—\N{RIGHT SINGLE QUOTATION MARK}“”€£±\N{MULTIPLICATION SIGN}®™•…\xa0"
 _TELLING = re.compile(
-    rb"([\x80-\xff])(?!\1)[\x80-\xff]|[^\0-\x7f%b][A-Za-z]" % _SIGNS.encode("cp1252")
+    rb"(?![%(signs)b]{2})([\x80-\xff])(?!\1)[\x80-\xff]"  # two different letters past ASCII
+    rb"|[^\0-\x7f%(signs)b][A-Za-z]"  # one inside a word
+    rb"|\xb3[a-z]{2}|\xba[a-z]" % {b"signs": _SIGNS.encode("cp1252")}  # "ł" and "ş" in Windows-1250
 )
-_WORD_ENDS = bytes.maketrans(b'\t\r ",;|', b"\n" * 7)
+# Not "|", which is the second byte of many letters in Big5 and Shift-JIS.
+_WORD_ENDS = bytes.maketrans(b'\t\r ",;', b"\n" * 6)
 
 
 class Lines(NamedTuple):
@@ -94,7 +96,7 @@ def as_remembered(guess: str, reading: Mapping[str, Any]) -> str:
 
 def _is_wide(data: bytes) -> bool:
     """Whether it is UTF-16 or UTF-32, where each line end has a zero byte."""
-    start = data[:4096]
+    start = data[: 1 << 16]
     marked = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return marked or 0 in start[:4] or b"\n\0" in start or b"\0\n" in start
 
