@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --editable
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --editable
+# pip would compile on one core, and the packages' own tests too. Like pip, pass over what fails.
+COMPILE := $(BIN)/python -m compileall -qq -j0 -x '/tests?/' .venv/lib || true
 
 .PHONY: example test
 example: .venv/.product
@@ -20,8 +22,10 @@ $(BIN)/python:
 
 .venv/.product: pyproject.toml | $(BIN)/python
 	$(INSTALL) .
+	@$(COMPILE)
 	touch $@
 
 .venv/.tests: pyproject.toml | $(BIN)/python
 	$(INSTALL) ".[test]"
+	@$(COMPILE)
 	touch $@ .venv/.product
