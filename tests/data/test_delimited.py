@@ -441,6 +441,12 @@ def test_a_source_takes_the_code_page_of_the_model_that_it_is_given_to(tmp_path)
         read(source, like=like)
 
 
+def test_a_source_is_not_read_again_for_another_name_of_its_code_page(tmp_path):
+    path = saved(tmp_path, "x,y\nMálaga,1\nCádiz,2\n".encode("cp1252"))
+    source = read(path)
+    assert read(source, like=read(path, encoding="cp1252").schema) is source
+
+
 def test_a_file_that_changes_its_encoding_is_refused(tmp_path):
     data = ("x,y\n" + "Щи,1\n" * 2000).encode() + "Щи,2\n".encode("cp1251")
     with pytest.raises(ValueError, match=r"not all utf-8 text.*encoding="):

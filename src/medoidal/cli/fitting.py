@@ -65,9 +65,9 @@ def cluster(options: Options) -> None:
             progress = Checkpoint(folder, method, rows) if folder else None
             fit = partial(fit_like, old) if old else fitting.fit
             model = fit(_to_run(method), rows, workers, progress, again=options["again"])
-            if progress:  # an earlier release may have read the rows otherwise
-                source = as_source(source, like=model.schema)
-                profiled = columns_to_profile(source, options, fitting=True)
+            # An earlier release's checkpoint may have read the rows otherwise.
+            if progress and (as_read := as_source(source, like=model.schema)) is not source:
+                source, profiled = as_read, columns_to_profile(as_read, options, fitting=True)
             # --reject on an update is for that run, and at the first fit for the model too.
             method = replace(method, reject=method.reject or options["reject"])
             summary = _finish(

@@ -1,5 +1,6 @@
 """The one way in: any input as a ``Source``."""
 
+import codecs
 import glob
 import os
 import re
@@ -276,7 +277,8 @@ def _decoded_as(source: Source, like: Schema) -> Source:
     if not source.guessed_encoding:
         return source
     guess, open_as = source.guessed_encoding
-    return source if as_remembered(guess, like.reading) == guess else open_as(like)
+    wanted = as_remembered(guess, like.reading)
+    return source if codecs.lookup(wanted).name == codecs.lookup(guess).name else open_as(like)
 
 
 def _reopened(source: Source, options: Options, like: Schema | None) -> Source:

@@ -127,9 +127,9 @@ class Contingency:
         counts = self._filled()
         if 1 in counts.shape:
             return float(counts.shape == (1, 1))
-        entropies = _entropy(counts.sum(axis=0)), _entropy(counts.sum(axis=1))
+        entropies = entropy(counts.sum(axis=0)), entropy(counts.sum(axis=1))
         # scikit-learn has this line, but importing it would add half a second to the command.
-        shared = max(0.0, sum(entropies) - _entropy(counts.data))
+        shared = max(0.0, sum(entropies) - entropy(counts.data))
         return min(1.0, float(shared / _AVERAGES[average_method](*entropies)))
 
     def f_measure(self) -> float:
@@ -288,6 +288,7 @@ def _number(values: pa.Array, known: dict[Any, int]) -> Indices:
     return np.array(numbers).take(np.asarray(coded.indices))
 
 
-def _entropy(sizes: Vector) -> float:
+def entropy(sizes: Vector) -> float:
+    """Of groups of these sizes, none of which is 0."""
     shares = sizes / sizes.sum()
     return -math.fsum(shares * np.log(shares))  # in any order, so that a perfect match scores 1

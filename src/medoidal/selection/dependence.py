@@ -9,6 +9,7 @@ from statistics import NormalDist
 import numpy as np
 
 from medoidal._base.types import Indices, Mask, Matrix, Vector
+from medoidal.evaluation.scores import entropy
 from medoidal.selection import constants
 from medoidal.solvers.gaussian_mixture import log_likelihood_of
 
@@ -43,7 +44,7 @@ def tied_shares(points: Matrix, labels: Indices) -> Vector:
     # A small group tells little, so each also gets a neighbourhood of average rows.
     prior, width = constants.NEIGHBOURS, len(tied)
     shares = (groups @ tied.T + prior * tied.mean(axis=1)) / (groups.sum(axis=1)[:, None] + prior)
-    np.fill_diagonal(shares[width : 2 * width], 1)
+    np.fill_diagonal(shares[width : 2 * width], 1)  # no column explains its own ties
     least: Vector = shares.min(axis=0)
     return least
 
@@ -63,6 +64,4 @@ def _total_correlation(bins: Indices, labels: Indices) -> float:
 
 
 def _entropy(codes: Indices) -> float:
-    counts = np.bincount(codes)
-    shares: Vector = counts[counts > 0] / len(codes)
-    return float(-shares @ np.log(shares))
+    return entropy(np.unique(codes, return_counts=True)[1])

@@ -118,7 +118,7 @@ def _detected(data: bytes) -> str:
     words = filterfalse(bytes.isascii, data.translate(_WORD_ENDS).splitlines(keepends=True))
     distinct = b"".join(dict.fromkeys(words))
     found = _likeliest(distinct) if _TELLING.search(distinct) else "Windows-1252"
-    # So they are where most words are UTF-8, but GBK's bytes are often that by chance.
+    # Mostly UTF-8 words make it faulty UTF-8 too. Chinese needs more, as GBK has such by chance.
     letters, faults = _utf_8_letters(distinct)
     is_chinese = bool("中".encode(found, "ignore"))
     return "utf-8" if letters >= faults * (3 if is_chinese else 1) else found
