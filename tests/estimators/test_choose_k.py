@@ -105,6 +105,15 @@ def test_answers_that_go_together_are_clusters_and_their_slips_are_not(rows, num
     assert accuracy(truth, IMMFC(random_state=0).fit_predict(table)) > 0.97
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_common_slips_in_few_answers_are_no_clusters(seed):
+    rng, truth, size = np.random.default_rng(seed), np.arange(4_000)[:, None] % 2, (4_000, 3)
+    answers = np.where(rng.random(size) < 0.7, truth, rng.integers(3, size=size))
+    table = pd.DataFrame(np.array(list("abc"))[answers]).add_prefix("question")
+    table[["u", "v"]] = 4 * truth + rng.normal(size=(4_000, 2))
+    assert choose_k(table).n_clusters == 2
+
+
 @pytest.mark.parametrize(
     ("columns", "options"),
     [
