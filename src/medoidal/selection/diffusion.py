@@ -6,6 +6,7 @@ that k-means halves the large ones. Diffusion shrinks a topic to nearly a point,
 
 from collections.abc import Sequence
 from functools import cached_property, partial
+from operator import call
 
 import numpy as np
 from scipy import sparse
@@ -40,8 +41,8 @@ class Diffusion:
     def best(self, k: int) -> Means:
         """The best of that and of some fresh starts, which find more of the small clusters."""
         masses, attempts = self._hierarchy.masses, range(TRIES if k <= MANY else 1)
-        found, fresh = [self._from_level(k)], partial(kmeans, self.points, masses, k)
-        found += self._workers.map(fresh, ([SEED, attempt] for attempt in attempts))
+        fresh = (partial(kmeans, self.points, masses, k, [SEED, attempt]) for attempt in attempts)
+        found = self._workers.map(call, [partial(self._from_level, k), *fresh])
         return min(found, key=lambda fit: masses @ fit.distances)
 
     def silhouettes(self, ks: Sequence[int]) -> dict[int, float]:
@@ -58,7 +59,8 @@ class Diffusion:
 
     def blurs(self, plain: Indices, diffused: Indices) -> bool:
         """Whether the ``plain`` clusters are far tighter, which evidence misses in small ones."""
-        return self._silhouette(plain) > constants.SHARPER * abs(self._silhouette(diffused))
+        before, after = self._workers.map(self._silhouette, (plain, diffused))
+        return before > constants.SHARPER * abs(after)
 
     def _silhouette(self, labels: Indices) -> float:
         points, masses = self._hierarchy.index.points, self._hierarchy.masses

@@ -7,6 +7,8 @@ from scipy import sparse
 
 from medoidal._base.types import Indices, Matrix, Vector
 
+STRIP_SUMS = 1 << 18  # at a time, so that memory does not grow with rows times clusters
+
 
 def silhouettes(matrix: Matrix, weights: Vector, labels: Indices) -> Vector:
     """Each row's silhouette, from a symmetric matrix. A row alone in its cluster has 0."""
@@ -25,26 +27,36 @@ def silhouette_path(matrix: Matrix, weights: Vector, path: Iterable[Indices]) ->
             labels,
         )
         sums[changed] = members[changed] @ matrix
-        yield _widths(sums, matrix.diagonal(), weights, labels)
+        yield _widths(sums, matrix.diagonal(), members.sum(axis=1), _shares(weights), labels)
 
 
 def silhouettes_by_means(points: Matrix, weights: Vector, labels: Indices) -> Vector:
     """The same under squared Euclidean distances, whose sums follow from the clusters' means."""
     members, squares = _members(weights, labels), np.square(points).sum(axis=1)
-    sums = np.outer(members.sum(axis=1), squares) + (members @ squares)[:, None]
-    sums -= 2 * (members @ points) @ points.T
-    return _widths(sums, 0 * squares, weights, labels)
+    masses, shares = members.sum(axis=1), _shares(weights)
+    # A row's sum for a cluster is linear in its values, its square and 1.
+    slopes = np.column_stack([-2 * (members @ points), masses, members @ squares])
+    size, widths = max(1, STRIP_SUMS // len(masses)), np.empty(len(points))
+    for strip in (slice(low, low + size) for low in range(0, len(points), size)):
+        terms = np.column_stack([points[strip], squares[strip], np.ones_like(squares[strip])])
+        widths[strip] = _widths(slopes @ terms.T, 0.0, masses, shares[strip], labels[strip])
+    return widths
+
+
+def _shares(weights: Vector) -> Vector:
+    shares: Vector = (weights / weights.sum()).astype(np.float32)
+    return shares
 
 
 def _members(weights: Vector, labels: Indices) -> sparse.csr_array:
-    shares = (weights / weights.sum()).astype(np.float32)
-    return sparse.csr_array((shares, (labels, np.arange(len(labels)))))
+    return sparse.csr_array((_shares(weights), (labels, np.arange(len(labels)))))
 
 
-def _widths(sums: Matrix, to_itself: Vector, weights: Vector, labels: Indices) -> Vector:
-    """From each cluster's weighted sum of distances to each row."""
-    shares, own = (weights / weights.sum()).astype(np.float32), (labels, np.arange(len(labels)))
-    masses = np.bincount(labels, shares)
+def _widths(
+    sums: Matrix, to_itself: Vector | float, masses: Vector, shares: Vector, labels: Indices
+) -> Vector:
+    """From each cluster's mass, and its weighted sum of distances to each of some rows."""
+    own = labels, np.arange(len(labels))
     with np.errstate(all="ignore"):
         inside = (sums[own] - shares * to_itself).clip(0) / (masses[labels] - shares)
         means = sums / masses[:, None]

@@ -30,7 +30,7 @@ def by_means(job: Job, seeds: Block, softness: float, medoids_each: int) -> Solu
         rows.points,
         rows.weights,
         np.nan_to_num(seeds.points),
-        lambda means: nearest(metric, rows.points, metric.as_points(means), job.workers),
+        lambda points, means: nearest(metric, points, metric.as_points(means), job.workers),
     )
     means = metric.as_points(means)
     if not np.bincount(labels, minlength=k).all():

@@ -39,11 +39,13 @@ def refine(
     most = max(budget.rivals, budget.finalists // k)
     found = [_closest(sample, owners, distances, most)]
     if len(summary):
-        found.append(_closest(summary, *metric.nearest(summary.points, middles), most))
+        found.append(
+            _closest(summary, *nearest(metric, summary.points, middles, job.workers), most)
+        )
     if polish and _worth_a_pass(job, middles is not medoids.points, k, owners, distances):
         found.append(_search_all_rows(job, middles, owners, distances, most))
     rivals = Block.join(found).distinct()
-    rival_owners, rival_distances = metric.nearest(rivals.points, middles)
+    rival_owners, rival_distances = nearest(metric, rivals.points, middles, job.workers)
 
     finalists = _closest(rivals, rival_owners, rival_distances, budget.finalists // k)
     finalists = Block.join([finalists, neglected(job, sample, distances)])
@@ -152,7 +154,7 @@ def _best_in_each(job: Job, medoids: Block, rivals: Block) -> tuple[Block, float
     owners, distances = nearest(metric, sample.points, medoids.points, job.workers)
     costs = np.bincount(owners, sample.weights * distances, k)
     members = members_of(owners, k)
-    challengers = members_of(metric.nearest(rivals.points, medoids.points)[0], k)
+    challengers = members_of(nearest(metric, rivals.points, medoids.points, job.workers)[0], k)
 
     def judge(cluster: int) -> tuple[int, float]:
         own, others = members[cluster], challengers[cluster]
