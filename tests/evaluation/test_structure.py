@@ -41,7 +41,9 @@ def test_clusters_that_a_plane_would_mix_are_unfolded():
     assert not layout.mixes_clusters(matrix, layout.unfold(matrix, flat, 12), truth)
 
 
-def test_silhouettes_by_means_are_those_of_squared_distances():
+@pytest.mark.parametrize("strip", [100, 1_000])
+def test_silhouettes_by_means_are_those_of_squared_distances(strip, monkeypatch):
+    monkeypatch.setattr("medoidal.solvers.silhouettes.STRIP_SUMS", strip)
     X, truth = blobs(150, 3, gap=3)
     widths = silhouettes_by_means(X.astype(np.float32), np.ones(150), truth)
     assert widths == pytest.approx(silhouette_samples(X, truth, metric="sqeuclidean"), abs=1e-3)

@@ -1,6 +1,7 @@
 """Choosing the shape: the simplest whose clusters have nearly as much evidence as any."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from medoidal.model.solution import Solution
 from medoidal.selection import constants
 from medoidal.selection.dependence import explains_less
 from medoidal.selection.graph_sample import GraphSample, graph_sample
+from medoidal.selection.hierarchy import TASK_ROWS
 from medoidal.selection.levels import ROUNDING
 from medoidal.selection.mixtures import likeliest_mixture, whitened_evidence
 from medoidal.selection.shaped import (
@@ -142,7 +144,11 @@ def _better_shape(
 
 def _labels(job: Job, compact: Solution, sample: GraphSample) -> Indices:
     """The compact cluster of each vertex."""
-    return compact.rule.assign(job.metric, take(sample.rows.points, sample.hierarchy.positions))[0]
+    points, positions = sample.rows.points, sample.hierarchy.positions
+    parts = (
+        take(points, positions[at : at + TASK_ROWS]) for at in range(0, len(positions), TASK_ROWS)
+    )
+    return np.concatenate(list(job.workers.map(partial(compact.rule.labels, job.metric), parts)))
 
 
 def _are_alike(labels: Indices, others: Indices, k: int) -> bool:

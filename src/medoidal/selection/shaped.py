@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from medoidal._base.parallel import Workers
 from medoidal._base.types import Block, Indices, Points, take
 from medoidal.distances import Metric
 from medoidal.model.anchors import Anchors
@@ -51,13 +52,15 @@ class Regions(NamedTuple):
 
 def find_regions(sample: GraphSample, k: int, unequal: bool) -> Regions:
     """Embeddings are diffused, unless a cut gains more than it could by dodging between rows."""
-    regions = Regions(*sample.hierarchy.cut(k, unequal))
-    if sample.diffusion:
+    hierarchy = sample.hierarchy
+    if not sample.diffusion:
+        return Regions(*hierarchy.cut(k, unequal))
+    with Workers(sample.workers.threads).pool() as pool:
+        cut = pool.submit(hierarchy.cut, k, unequal)
         _, labels, distances, _ = sample.diffusion.best(k)
-        evidence = sample.hierarchy.score(labels)
-        if len(np.unique(labels)) == k and evidence > regions.evidence - constants.MARGIN / 2:
-            loss = float(sample.hierarchy.masses @ distances)
-            return Regions(Cut(labels, loss), evidence, DIFFUSION)
+        evidence, regions = hierarchy.score(labels), Regions(*cut.result())
+    if len(np.unique(labels)) == k and evidence > regions.evidence - constants.MARGIN / 2:
+        return Regions(Cut(labels, float(hierarchy.masses @ distances)), evidence, DIFFUSION)
     return regions
 
 
