@@ -20,6 +20,7 @@ _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.C
 # A tile keeps eight registers of sums, enough to hide the latency of an addition. Its height
 # changes no result.
 TILE_ROWS, LANES = 8 if "+avx512f" in _FEATURES else 4, 16
+UNROLL = 4  # columns in one turn of a tile's loop. They are still added in order
 NARROW = 8  # the same as 8 x 8, which wastes fewer lanes where they hold a few centres
 SQUARE = 4  # the side of what is transposed at once
 LARGEST = float(np.finfo(np.float32).max)
@@ -134,11 +135,20 @@ def _accumulate(
     begins at ``start``, and gains the product of ``factors(value, column)`` along its row."""
     for total in sums.values():
         builder.store(start, total)
-    with cgutils.for_range(builder, length) as column:
+
+    def add(column: Value) -> None:
         for row, total in sums.items():
-            value = _broadcast(builder, builder.load(array.at(row, column.index)), start.type.count)
-            pair = factors(value, column.index)
+            value = _broadcast(builder, builder.load(array.at(row, column)), start.type.count)
+            pair = factors(value, column)
             builder.store(_call(builder, "fmuladd", *pair, builder.load(total)), total)
+
+    unroll = length.type(UNROLL)
+    turns = builder.udiv(length, unroll)
+    with cgutils.for_range(builder, turns) as turn:
+        for step in range(UNROLL):
+            add(builder.add(builder.mul(turn.index, unroll), length.type(step)))
+    with cgutils.for_range(builder, length, start=builder.mul(turns, unroll)) as column:
+        add(column.index)
 
 
 def _variables(builder: Builder, rows: list[Value], lanes: int = LANES) -> dict[Value, Value]:
