@@ -22,7 +22,7 @@ FEWEST_ROWS, FEWEST_ROWS_A_CLUSTER = 32, 8  # whatever their size
 RIVALS = (4, 32)
 WIDE_BYTES = 1_024  # of dense rows, from which on a distance costs far more than a step of a search
 MOST_PAIRS = 1 << 26  # distances that a step may hold: 256 MB
-SEARCH_PAIRS = 1 << 24  # of dense rows, past which short lists of candidates are as good and faster
+SEARCH_PAIRS = 1 << 23  # of dense rows, past which short lists of candidates are as good and faster
 
 
 def fits_matrix(rows: int, columns: int) -> bool:

@@ -5,6 +5,7 @@ seldom holds it. So the rows nearest each middle become finalists, and the sampl
 """
 
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -171,5 +172,8 @@ def _best_in_each(job: Job, medoids: Block, rivals: Block) -> tuple[Block, float
             else (cluster, costs[cluster])
         )
 
-    winners, sums = zip(*job.workers.map(judge, range(k)), strict=True)
+    # One cluster is too little work to hand to a thread.
+    runs = np.array_split(np.arange(k), job.workers.threads)
+    verdicts = job.workers.map(lambda run: list(map(judge, run)), runs)
+    winners, sums = zip(*chain.from_iterable(verdicts), strict=True)
     return Block.join([medoids, rivals]).take(np.array(winners)), float(sum(sums))
