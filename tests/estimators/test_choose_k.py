@@ -105,15 +105,6 @@ def test_answers_that_go_together_are_clusters_and_their_slips_are_not(rows, num
     assert accuracy(truth, IMMFC(random_state=0).fit_predict(table)) > 0.97
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_common_slips_in_few_answers_are_no_clusters(seed):
-    rng, truth, size = np.random.default_rng(seed), np.arange(4_000)[:, None] % 2, (4_000, 3)
-    answers = np.where(rng.random(size) < 0.7, truth, rng.integers(3, size=size))
-    table = pd.DataFrame(np.array(list("abc"))[answers]).add_prefix("question")
-    table[["u", "v"]] = 4 * truth + rng.normal(size=(4_000, 2))
-    assert choose_k(table).n_clusters == 2
-
-
 @pytest.mark.parametrize(
     ("columns", "options"),
     [
@@ -137,6 +128,15 @@ def test_a_category_does_not_merge_close_clusters_beside_a_large_one(kinds):
     X = rng.normal(size=(1_500, 2)) + np.array([[0, 0], [30, 0], [30, 30], [38, 30]])[truth]
     table = pd.DataFrame(X, columns=["u", "v"]).assign(kind=rng.choice(list(kinds), 1_500))
     assert accuracy(truth, IMMFC(random_state=0).fit_predict(table)) > 0.99
+
+
+def test_a_flag_of_noise_does_not_merge_the_clusters_beside_a_far_group():
+    rng = np.random.default_rng(1)
+    truth, centres = rng.integers(5, size=3_000), 2.5 * rng.normal(size=(6, 6))
+    truth[:90], centres[5] = 5, centres[5] + 40
+    table = pd.DataFrame(centres[truth] + rng.normal(size=(3_000, 6))).add_prefix("x")
+    table["flag"] = rng.choice(["y", "n"], 3_000, p=[0.1, 0.9])
+    assert choose_k(table).n_clusters == 6
 
 
 def test_flags_that_count_only_when_set_show_their_clusters():

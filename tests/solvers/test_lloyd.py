@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from medoidal._kernels import pairwise
-from medoidal.solvers.lloyd import lloyd
+from medoidal.solvers.lloyd import _relabel, lloyd
 
 
 def plain_means(points, weights, means, n_iter, nearest):
@@ -38,3 +38,11 @@ def test_skipping_the_means_that_stay_changes_nothing(seed, missing):
     expected = plain_means(points, weights, start, fit.n_iter, nearest)
     assert fit.means == pytest.approx(expected, abs=1e-4)
     np.testing.assert_array_equal((fit.labels, fit.distances), nearest(points, fit.means))
+
+
+def test_a_row_between_a_mean_that_stays_and_one_that_moves_goes_to_the_first():
+    points, means = np.float32([[0], [4]]), np.float32([[-1], [1], [3], [5], [50], [60]])
+    nearest = partial(pairwise.nearest, terms=pairwise.plain_terms(1))
+    moved = np.isin(np.arange(6), [0, 3])
+    labels, _ = _relabel(points, means, moved, np.array([1, 2]), np.float32([1, 1]), nearest)
+    assert labels.tolist() == [0, 2]

@@ -39,8 +39,7 @@ def choose_for(sample: GraphSample, ks: Sequence[int]) -> KChoice:
     else:
         nearby = _nearby_ks(sample)
         # Smaller ks are cheap to score too, and show the user the whole curve.
-        whole_curve = nearby.stop <= many_clusters() or dithered_categories(sample.metric)
-        lowest = 1 if whole_curve else nearby.start - 1
+        lowest = 1 if nearby.stop <= many_clusters() else nearby.start - 1
         curve = range(lowest, 1 + max(nearby.stop, constants.MOST_PARTS + 1))
         rounds = RoundClusters(sample, sorted({*curve, *asked}))
         scores, natural = rounds.scores, _natural_k(sample, rounds, nearby)
@@ -114,6 +113,10 @@ def _nearby_ks(sample: GraphSample) -> range:
         return range(2, 1 + min(most, int(len(sample.rows) / constants.ROWS_A_NEIGHBOUR)))
     k, doubt = len(hierarchy.clusters), constants.LEAST_EVIDENCE / hierarchy.strength
     fewest = math.ceil(k * (1 - doubt))
+    if dithered_categories(sample.metric):
+        # The rows that differ from a cluster in one category may pass for a minor cluster.
+        shares = hierarchy.evidence.shares[hierarchy.clusters]
+        fewest = min(fewest, int(np.count_nonzero(shares > min(constants.MINOR, shares.max() / 2))))
     nearby = range(max(2, fewest), int(k * constants.FINER) + 3)
     return nearby if k <= 2 * many_clusters() else range(0)
 
@@ -123,8 +126,6 @@ def _natural_k(sample: GraphSample, rounds: RoundClusters, nearby: range) -> int
     if not hierarchy.has_clusters:
         return best if best and is_evident(rounds.scores[best], rounds.labels(best)) else None
     k = len(hierarchy.clusters)
-    if dithered_categories(sample.metric) and (fewer := _without_slips(rounds, k)) < k:
-        return fewer
     if sample.projection and (more := _finest_cut(hierarchy, k)) > k:
         return more
     # Two close clusters that are far from the rest have less evidence each than together.
@@ -133,18 +134,11 @@ def _natural_k(sample: GraphSample, rounds: RoundClusters, nearby: range) -> int
         return finer
     if best is None or best == k or rounds.elbow(k) > constants.SHARPER * rounds.elbow(best):
         return k
+    decisive = rounds.elbow(best) > constants.SHARPER * rounds.elbow(k)
+    if decisive and dithered_categories(sample.metric):
+        return best  # whose evidence is lost to those minor clusters
     as_good = hierarchy.score(rounds.vertex_labels(best)) > hierarchy.strength - constants.MARGIN
     return best if as_good else k
-
-
-def _without_slips(rounds: RoundClusters, most: int) -> int:
-    """In a graph, the rows that differ from a cluster in one category may pass for a cluster.
-    If that has spoilt the silhouette, k falls back to the last sharp elbow before it did."""
-    scores = {k: rounds.scores[k] for k in range(2, most + 1) if k in rounds.scores}
-    sound = [k for k in scores if constants.SHARPER * scores[k] >= max(scores.values())]
-    if most in sound or most not in scores:
-        return most
-    return max(sound, key=lambda k: (min(rounds.elbow(k), constants.SHARPER), k), default=most)
 
 
 def _finest_cut(hierarchy: Hierarchy, k: int) -> int:

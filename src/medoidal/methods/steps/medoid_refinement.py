@@ -28,7 +28,7 @@ MOST_PASS_BYTES = 1 << 17  # of medoids; a pass that compares each row with more
 def refine(
     job: Job, medoids: Block, summary: Block, far: Block, max_iter: int, polish: bool
 ) -> tuple[Block, float]:
-    """Medoids with a lower loss, and that loss. ``far`` rows are served as well."""
+    """Medoids with a lower loss, and that loss on the sample. ``far`` rows are served as well."""
     metric, sample, k = job.metric, job.sample, len(medoids)
     budget = Budget.of(metric, k, job.stream.n_rows)
     served = thin(sample, budget.final_served, job.seed + 1)  # with all that were served before
@@ -50,9 +50,7 @@ def refine(
 
     finalists = _closest(rivals, rival_owners, rival_distances, budget.finalists // k)
     finalists = Block.join([finalists, neglected(job, sample, distances)])
-    medoids, loss = swap_in(job, medoids, finalists, served, far, max_iter)
-    if metric.dense and not polish:  # seeds need not be the very best rows of their clusters
-        return medoids, loss
+    medoids = swap_in(job, medoids, finalists, served, far, max_iter)
     if polish and has_short_strings(metric):
         medoids = _sweep(job, medoids, far, max_iter)
     return _best_in_each(job, medoids, rivals)
@@ -70,7 +68,7 @@ def _sweep(job: Job, medoids: Block, far: Block, max_iter: int) -> Block:
         points = take(job.sample.points, untried)
         order, ranks = ranks_in_clusters(*nearest(job.metric, points, medoids.points, job.workers))
         rivals, untried = untried[order[ranks < most]], untried[order[ranks >= most]]
-        medoids = swap_in(job, medoids, job.sample.take(rivals), job.sample, far, max_iter)[0]
+        medoids = swap_in(job, medoids, job.sample.take(rivals), job.sample, far, max_iter)
     return medoids
 
 
@@ -83,12 +81,12 @@ def neglected(job: Job, rows: Block, distances: Vector) -> Block:
 
 def swap_in(
     job: Job, medoids: Block, rivals: Block, served: Block, far: Block, max_iter: int
-) -> tuple[Block, float]:
-    """The medoids after swaps with some rivals, and their loss on sampled rows and far ones."""
+) -> Block:
+    """The medoids after swaps with some rivals, to serve sampled rows and far ones."""
     candidates, first = Block.join([medoids, rivals]), np.arange(len(medoids))
     served = Block.join([served, far]) if len(far) else served
     best = swap_from(job.metric, served, candidates.points, first, max_iter, job.workers)
-    return candidates.take(best.medoids), best.loss
+    return candidates.take(best.medoids)
 
 
 def _medians(job: Job, metric: DenseMetric, rows: Block, centres: Points) -> Points:

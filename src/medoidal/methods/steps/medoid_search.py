@@ -40,7 +40,7 @@ def find_medoids(
 ) -> FoundMedoids:
     """k different rows, each nearest to itself. From a named start they come in row order.
 
-    With ``polish`` they are a result and not seeds, and the search may take another pass for them.
+    With ``polish``, the search may take another pass over the rows to look for better ones.
     """
     if is_exact(job):
         matrix = job.matrix
@@ -107,7 +107,7 @@ def _search_summary(job: Job, start: Start, max_iter: int, polish: bool) -> Foun
     if max_iter:
         # And an outlying cluster among many may have rows in the sample, but none in the summary.
         rivals = Block.join([far, neglected(job, served, to_medoids)])
-        medoids = swap_in(job, medoids, rivals, served, far, max_iter)[0]
+        medoids = swap_in(job, medoids, rivals, served, far, max_iter)
         medoids, loss = refine(job, medoids, summary, far, max_iter, polish)
     return FoundMedoids(medoids, loss, best.n_iter)
 
