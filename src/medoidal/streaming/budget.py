@@ -22,15 +22,18 @@ FEWEST_ROWS, FEWEST_ROWS_A_CLUSTER = 32, 8  # whatever their size
 RIVALS = (4, 32)
 WIDE_BYTES = 1_024  # of dense rows, from which on a distance costs far more than a step of a search
 MOST_PAIRS = 1 << 26  # distances that a step may hold: 256 MB
-SEARCH_PAIRS = 1 << 23  # of dense rows, past which short lists of candidates are as good and faster
+SEARCH_PAIRS = 1 << 24  # of dense rows, past which short lists of candidates are as good and faster
+FEW_CANDIDATES = 8  # a medoid. A list then holds all that matter, and pays from half as many pairs
 
 
 def fits_matrix(rows: int, columns: int) -> bool:
     return rows * columns <= MOST_PAIRS
 
 
-def searches_matrix(metric: Metric, served: int, candidates: int) -> bool:
-    return served * candidates <= SEARCH_PAIRS if metric.dense else fits_matrix(served, candidates)
+def searches_matrix(metric: Metric, served: int, candidates: int, k: int) -> bool:
+    if not metric.dense:
+        return fits_matrix(served, candidates)
+    return served * candidates <= SEARCH_PAIRS // (2 if candidates <= FEW_CANDIDATES * k else 1)
 
 
 def is_wide(metric: Metric) -> bool:

@@ -96,7 +96,7 @@ def _search_summary(job: Job, start: Start, max_iter: int, polish: bool) -> Foun
     spare = np.random.default_rng(job.seed).permutation(spare)
     spare = spare[: max(0, budget.candidates - len(summary))]
     candidates = Block.join([*filter(None, [summary, served.take(spare), start.rows])])
-    whole = searches_matrix(job.metric, len(served), len(candidates))
+    whole = searches_matrix(job.metric, len(served), len(candidates), job.k)
     search = _on_matrix if whole else _without_matrix
     best, to_medoids, to_served = search(job, served, candidates, start, max_iter)
 

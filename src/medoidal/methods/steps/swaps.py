@@ -21,7 +21,7 @@ def swap_from(
     metric: Metric, served: Block, candidates: Points, start: Indices, passes: int, workers: Workers
 ) -> Swapped:
     """The candidates that serve some rows best, from the distinct ones at ``start`` on."""
-    if searches_matrix(metric, len(served), count(candidates)):
+    if searches_matrix(metric, len(served), count(candidates), len(start)):
         matrix = matrix_between(metric, served.points, candidates, workers)
         return swap_medoids(matrix, served.weights, start, passes)
     lists, rivals = [], np.setdiff1d(np.arange(count(candidates)), start)
