@@ -30,7 +30,10 @@ class LabellingPass:
         detail, rows, done = self.labeller.detail, self.rows.source.n_rows, 0
         shape = (rows, self.labeller.k) if self.labeller.has_columns else rows
         answers: Matrix = np.empty(shape, np.int32 if detail == "cluster" else np.float64)
-        for part in self._pass(Labeller.answer):
+        labeller, reading = self.plan()
+        if labeller.metric.dense and reading.source.schema.kind == "numbers":
+            reading = reading.in_longer_spans(labeller.metric.held_bytes)
+        for part in self._read(reading, partial(Labeller.answer, labeller)):
             answers[done : done + len(part)] = part
             done += len(part)
         return answers
@@ -56,7 +59,9 @@ class LabellingPass:
 
     def _pass(self, task: Callable[..., Result], **options: Any) -> Iterator[Result]:
         labeller, reading = self.plan(**options)
-        task = partial(task, labeller)
+        return self._read(reading, partial(task, labeller))
+
+    def _read(self, reading: Pass, task: Callable[..., Result]) -> Iterator[Result]:
         return self.glimpse.along(reading, task) if self.glimpse else reading.each_batch(task)
 
 

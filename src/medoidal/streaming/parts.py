@@ -97,6 +97,14 @@ class Pass:
         full = max(MOST_SPANS_A_TASK, -(-self.source.seek_rows // self.span))
         return self.span * max(1, min(fair, full))
 
+    def in_longer_spans(self, row_bytes: int) -> "Pass":
+        """For threads' quick work on single rows. Sums would depend on the number of threads."""
+        if self.workers.executor:  # whose tasks take many spans anyway
+            return self
+        fair = self.source.n_rows // (self.span * TASKS_A_SLOT * self.workers.threads)
+        spans = min(fair, spans_at_once(self.span, row_bytes + self.returned_bytes))
+        return replace(self, span=self.span * max(1, spans))
+
     def _results(
         self, workers: Workers, function: Callable[[Part], Result], parts: Iterable[Part], stop: int
     ) -> Generator[Result, None, None]:
