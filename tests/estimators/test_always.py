@@ -86,7 +86,8 @@ def test_weights_act_like_repeated_rows(method):
 
 
 @each(METHODS)
-def test_one_seed_gives_one_result_on_any_number_of_threads(method):
+def test_one_seed_gives_one_result_on_any_number_of_threads(method, monkeypatch):
+    monkeypatch.setattr("medoidal.distances.matrices.THREADED_BYTES", 0)
     X, _ = blobs(rows_for(method), gap=4)
     before = np.random.get_state()[1].copy()  # noqa: NPY002
     one, four = (make_for_large(method, n_jobs=jobs).fit(X) for jobs in (1, 4))

@@ -49,6 +49,10 @@ class Workers:
         threads = sorted(client.nthreads().items()) if client else []
         return [address for address, number in threads for _ in range(number)]
 
+    def share(self, rows: int, fewest: int) -> int:
+        """How many of some rows each thread should take, if fewer are not worth a task."""
+        return max(fewest, -(-rows // self.threads))
+
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Run on this process's threads."""
         items = iter(items)

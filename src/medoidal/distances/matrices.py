@@ -3,12 +3,20 @@
 import numpy as np
 
 from medoidal._base.limits import MAX_MATRIX_ROWS
-from medoidal._base.parallel import Workers
+from medoidal._base.parallel import SERIAL, Workers
 from medoidal._base.types import Indices, Matrix, Points, Vector, count
 from medoidal.distances.base import Metric
 
 STRIP_ROWS = 512
 NARROW_BYTES = 128  # of dense rows, whose distances are quicker to compute again than to mirror
+THREADED_BYTES = 1 << 28  # of dense rows. Comparing fewer takes 2 ms at most, too short for threads
+PAIR_BYTES = 64  # a pair's fixed cost, as the bytes that could be compared in that time
+
+
+def workers_for(metric: Metric, pairs: int, workers: Workers) -> Workers:
+    """The workers, unless so many distances take less time than it does to hand them out."""
+    quick = metric.dense and pairs * (PAIR_BYTES + metric.row_bytes) < THREADED_BYTES
+    return SERIAL if quick else workers
 
 
 def strips(rows: int, size: int = STRIP_ROWS) -> list[slice]:
@@ -21,7 +29,7 @@ def matrix_between(metric: Metric, rows: Points, others: Points, workers: Worker
     def fill(strip: slice) -> None:
         metric.fill(rows[strip], others, matrix[strip])
 
-    list(workers.map(fill, strips(len(matrix))))
+    list(workers_for(metric, matrix.size, workers).map(fill, strips(len(matrix))))
     return matrix
 
 
@@ -49,7 +57,8 @@ def nearest(
     metric: Metric, rows: Points, others: Points, workers: Workers
 ) -> tuple[Indices, Vector]:
     """``metric.nearest``, with a share of the rows for each thread."""
-    share = max(4 * STRIP_ROWS, -(-count(rows) // workers.threads))
+    workers = workers_for(metric, count(rows) * count(others), workers)
+    share = workers.share(count(rows), 4 * STRIP_ROWS)
     parts = workers.map(
         lambda low: metric.nearest(rows[low : low + share], others), range(0, count(rows), share)
     )

@@ -29,6 +29,7 @@ from medoidal.streaming.lone_rows import FAR, extent
 # What is arbitrary here is not left to the user's seed, so that one sample gives one tree.
 SEED = 0
 TASK_ROWS = 4_096  # enough to give each cell of the index a long run of rows
+FEWEST_TASK_ROWS = 1_024  # where that would leave a thread idle
 MORE_PROBES = 4  # than labelling needs, as a missed cell would look like a gap in the data
 SHORTEST = 1e-2  # radius, so that no edge is infinite
 FEEBLE = 1e-4  # of a degree: such an edge says less of a gap than its measured width does
@@ -281,5 +282,6 @@ def _with_neighbours(
 def _search(
     metric: Metric, index: IVFIndex, points: Points, wanted: int, workers: Workers
 ) -> Neighbours:
-    parts = (points[start : start + TASK_ROWS] for start in range(0, count(points), TASK_ROWS))
+    size = min(TASK_ROWS, workers.share(count(points), FEWEST_TASK_ROWS))
+    parts = (points[start : start + size] for start in range(0, count(points), size))
     return Neighbours.join(workers.map(lambda part: index.search(metric, part, wanted), parts))

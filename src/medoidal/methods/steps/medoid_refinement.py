@@ -13,7 +13,7 @@ from medoidal._base.types import Block, Indices, Points, Vector, members_of, tak
 from medoidal._kernels.cluster_means import weighted_means
 from medoidal.distances import Metric
 from medoidal.distances.dense import DenseMetric, as_dense
-from medoidal.distances.matrices import nearest
+from medoidal.distances.matrices import nearest, workers_for
 from medoidal.methods.steps.swaps import swap_from
 from medoidal.streaming.budget import RIVALS, Budget, has_short_strings
 from medoidal.streaming.job import Job
@@ -171,7 +171,8 @@ def _best_in_each(job: Job, medoids: Block, rivals: Block) -> tuple[Block, float
         )
 
     # One cluster is too little work to hand to a thread.
-    runs = np.array_split(np.arange(k), job.workers.threads)
-    verdicts = job.workers.map(lambda run: list(map(judge, run)), runs)
+    workers = workers_for(metric, len(sample) * len(rivals) // k, job.workers)
+    runs = np.array_split(np.arange(k), workers.threads)
+    verdicts = workers.map(lambda run: list(map(judge, run)), runs)
     winners, sums = zip(*chain.from_iterable(verdicts), strict=True)
     return Block.join([medoids, rivals]).take(np.array(winners)), float(sum(sums))
