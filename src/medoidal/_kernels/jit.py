@@ -23,6 +23,18 @@ class _Kernel(CPUDispatcher):
     The user's own functions still follow that setting.
     """
 
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        try:
+            return super().__call__(*arguments, **named)
+        except SystemError as error:
+            # Numba wraps a Ctrl-C that arrives during a call, once for each array that it returns.
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            if isinstance(cause, KeyboardInterrupt):
+                raise cause from None
+            raise
+
     def compile(self, signature: Any) -> Any:
         with global_compiler_lock:
             disabled, config.DISABLE_JIT = config.DISABLE_JIT, False
