@@ -50,7 +50,7 @@ class Workers:
         return [address for address, number in threads for _ in range(number)]
 
     def share(self, rows: int, fewest: int) -> int:
-        """How many of some rows each thread should take, if fewer are not worth a task."""
+        """An equal share of some rows for each thread, but no less than ``fewest``."""
         return max(fewest, -(-rows // self.threads))
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

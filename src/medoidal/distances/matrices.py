@@ -9,7 +9,7 @@ from medoidal.distances.base import Metric
 
 STRIP_ROWS = 512
 NARROW_BYTES = 128  # of dense rows, whose distances are quicker to compute again than to mirror
-THREADED_BYTES = 1 << 28  # of dense rows. Comparing fewer takes 2 ms at most, too short for threads
+THREADED_BYTES = 1 << 28  # of dense rows. Comparing fewer takes a few ms, too short for threads
 PAIR_BYTES = 64  # a pair's fixed cost, as the bytes that could be compared in that time
 
 

@@ -14,6 +14,7 @@ from medoidal.model.rules.nearest import NearestRule
 Detail = Literal["cluster", "membership", "memberships", "distances", "outlier score"]
 
 STRIP_CELLS = 1 << 18  # memberships held at a time
+FEW_CLUSTERS = 32  # with more, labelling a span takes far longer than handing it to a thread
 
 
 class Labels(NamedTuple):
@@ -46,6 +47,12 @@ class Labeller:
     def answer_bytes(self) -> int:
         """The size of a row's ``Labels``."""
         return 12 + 8 * (self.k if self.has_columns else 1)
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether a row takes only a few dense distances, and no search for its neighbours."""
+        searches = self.scorer is not None or len(self.rule.rows_held) > 0
+        return self.metric.dense and self.k <= FEW_CLUSTERS and not searches
 
     def __call__(self, batch: Batch) -> Labels:
         return self.label(self.metric.encode(batch.objects, batch.start))

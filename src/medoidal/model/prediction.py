@@ -31,7 +31,8 @@ class LabellingPass:
         shape = (rows, self.labeller.k) if self.labeller.has_columns else rows
         answers: Matrix = np.empty(shape, np.int32 if detail == "cluster" else np.float64)
         labeller, reading = self.plan()
-        if labeller.metric.dense and reading.source.schema.kind == "numbers":
+        # A table's rows may be far larger than their points.
+        if labeller.is_quick and reading.source.schema.kind == "numbers":
             reading = reading.in_longer_spans(labeller.metric.held_bytes)
         for part in self._read(reading, partial(Labeller.answer, labeller)):
             answers[done : done + len(part)] = part

@@ -11,6 +11,7 @@ from scipy.sparse import csgraph
 from medoidal._base.parallel import SERIAL, Workers
 from medoidal._base.types import Indices, Mask, Matrix, Points, Vector, count, take
 from medoidal.distances import Metric
+from medoidal.distances.matrices import strips
 from medoidal.model.ivf_index import IVFIndex, Neighbours, index_vertices
 from medoidal.selection import constants
 from medoidal.selection.evidence import Evidence, Neighbourhoods, weigh_branches, weigh_partition
@@ -283,5 +284,5 @@ def _search(
     metric: Metric, index: IVFIndex, points: Points, wanted: int, workers: Workers
 ) -> Neighbours:
     size = min(TASK_ROWS, workers.share(count(points), FEWEST_TASK_ROWS))
-    parts = (points[start : start + size] for start in range(0, count(points), size))
+    parts = (points[strip] for strip in strips(count(points), size))
     return Neighbours.join(workers.map(lambda part: index.search(metric, part, wanted), parts))

@@ -7,6 +7,7 @@ import numpy as np
 
 from medoidal._base.types import Block, Indices, Mask, take
 from medoidal.distances.columns import as_columns
+from medoidal.distances.matrices import strips
 from medoidal.model.solution import Solution
 from medoidal.selection import constants
 from medoidal.selection.dependence import explains_less
@@ -145,9 +146,7 @@ def _better_shape(
 def _labels(job: Job, compact: Solution, sample: GraphSample) -> Indices:
     """The compact cluster of each vertex."""
     points, positions = sample.rows.points, sample.hierarchy.positions
-    parts = (
-        take(points, positions[at : at + TASK_ROWS]) for at in range(0, len(positions), TASK_ROWS)
-    )
+    parts = (take(points, positions[strip]) for strip in strips(len(positions), TASK_ROWS))
     return np.concatenate(list(job.workers.map(partial(compact.rule.labels, job.metric), parts)))
 
 

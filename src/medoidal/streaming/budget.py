@@ -23,7 +23,7 @@ RIVALS = (4, 32)
 WIDE_BYTES = 1_024  # of dense rows, from which on a distance costs far more than a step of a search
 MOST_PAIRS = 1 << 26  # distances that a step may hold: 256 MB
 SEARCH_PAIRS = 1 << 24  # of dense rows, past which short lists of candidates are as good and faster
-FEW_CANDIDATES = 8  # a medoid. A list then holds all that matter, and pays from half as many pairs
+MANY_MEDOIDS = 256  # with which each has few rivals, so that lists pay from half as many pairs
 
 
 def fits_matrix(rows: int, columns: int) -> bool:
@@ -33,7 +33,7 @@ def fits_matrix(rows: int, columns: int) -> bool:
 def searches_matrix(metric: Metric, served: int, candidates: int, k: int) -> bool:
     if not metric.dense:
         return fits_matrix(served, candidates)
-    return served * candidates <= SEARCH_PAIRS // (2 if candidates <= FEW_CANDIDATES * k else 1)
+    return served * candidates <= SEARCH_PAIRS // (2 if k >= MANY_MEDOIDS else 1)
 
 
 def is_wide(metric: Metric) -> bool:

@@ -98,7 +98,7 @@ class Pass:
         return self.span * max(1, min(fair, full))
 
     def in_longer_spans(self, row_bytes: int) -> "Pass":
-        """For threads' quick work on single rows. Sums would depend on the number of threads."""
+        """For quick work on each row. Not for sums, as the span then depends on the threads."""
         if self.workers.executor:  # whose tasks take many spans anyway
             return self
         fair = self.source.n_rows // (self.span * TASKS_A_SLOT * self.workers.threads)
