@@ -332,6 +332,29 @@ def test_layers_of_whole_numbers_are_not_followed():
     assert fit(np.column_stack([X, truth]), shape="auto").shape_ != "connected"
 
 
+@pytest.mark.parametrize("seed", [1, 5])
+def test_a_cut_does_not_peel_off_the_single_orders(seed):
+    rng, rows = np.random.default_rng(seed), 2_000
+    orders = np.where(rng.random(rows) < 0.5, 1, 1 + rng.geometric(0.25, rows))
+    days = np.where(orders == 1, rng.uniform(460, 545, rows), 545 * rng.beta(1, orders / 2))
+    spend = orders * rng.lognormal(3, 0.6, rows)
+    table = pd.DataFrame({"days": days, "orders": orders, "spend": spend})
+    assert fit(table, shape="auto").shape_ != "connected"
+
+
+@pytest.mark.parametrize("k", [2, "auto"])
+def test_a_column_of_counts_does_not_hide_a_shape(k):
+    X, truth = make_moons(1_000, noise=0.06, random_state=2)
+    table = pd.DataFrame(X, columns=["u", "v"]).assign(n=np.random.default_rng(2).poisson(1, 1_000))
+    assert accuracy(truth, fit(table, k, "auto").labels_) > 0.99
+
+
+@pytest.mark.parametrize("rest", [0, 1])
+def test_shapes_are_sought_where_only_whole_numbers_vary(rest):
+    X = np.column_stack([(6 * moons(3_000)[0]).round(), np.ones((3_000, rest))])
+    assert_sound(fit(X, shape="auto"), X, 2)
+
+
 def topics(sizes, noise, seed=0):
     """Unit rows around random directions."""
     rng, truth = np.random.default_rng(seed), np.repeat(range(len(sizes)), sizes)

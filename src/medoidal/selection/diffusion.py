@@ -57,11 +57,6 @@ class Diffusion:
             for k in ks
         }
 
-    def blurs(self, plain: Indices, diffused: Indices) -> bool:
-        """Whether the ``plain`` clusters are far tighter, which evidence misses in small ones."""
-        before, after = self._workers.map(self._silhouette, (plain, diffused))
-        return before > constants.SHARPER * abs(after)
-
     def _silhouette(self, labels: Indices) -> float:
         points, masses = self._hierarchy.index.points, self._hierarchy.masses
         return float(np.average(silhouettes_by_means(points, masses, labels), weights=masses))

@@ -12,8 +12,8 @@ from medoidal.distances.columns import as_columns
 from medoidal.selection import constants
 
 
-def dither(metric: Metric, points: Matrix, rng: np.random.Generator) -> tuple[Matrix, float]:
-    """The points with each value spread over the step to the next, and a number's largest step.
+def dither(metric: Metric, points: Matrix, rng: np.random.Generator) -> tuple[Matrix, Vector]:
+    """The points with each value spread over the step to the next, and the steps of its numbers.
 
     A handful of rows that are repeated over and over are clusters, though.
     """
@@ -21,15 +21,14 @@ def dither(metric: Metric, points: Matrix, rng: np.random.Generator) -> tuple[Ma
     steps = np.array([_step(values) for values in np.sort(some.T, axis=1)], np.float32)
     if metric.has_categories:
         steps[as_columns(metric).categorical] = 0
-    largest = float(steps.max())
-    gaps = largest or categories
+    gaps = steps.any() or categories
     if not gaps or len(np.unique(metric.fingerprints(some))) <= constants.MOST_PARTS:
-        return points, 0.0
-    points = points.copy()
+        return points, np.zeros_like(steps)
+    points, widths = points.copy(), steps.copy()
     for column in categories:
-        steps[column] = as_columns(metric).caps[column]
-        points[:, column] = _ranks(points[:, column]) * steps[column]
-    return points + (rng.random(points.shape, np.float32) - 0.5) * steps, largest
+        widths[column] = as_columns(metric).caps[column]
+        points[:, column] = _ranks(points[:, column]) * widths[column]
+    return points + (rng.random(points.shape, np.float32) - 0.5) * widths, steps
 
 
 def dithered_categories(metric: Metric) -> list[int]:

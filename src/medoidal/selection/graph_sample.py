@@ -29,7 +29,7 @@ class GraphSample:
     points: Points  # under that metric, and perhaps dithered
     workers: Workers
     whole: bool = True  # whether the job has no more rows to offer
-    step: float = 0.0  # the largest by which a column was dithered
+    steps: Vector | float = 0.0  # by which the columns of numbers were dithered
 
     @property
     def projection(self) -> Projection | None:
@@ -82,8 +82,8 @@ def sample_of_rows(
             plain = replace(sample, metric=flat, points=flat.encode(rows.points))
             return sample if plain.hierarchy.has_clusters else plain
         return sample
-    points, step = dither(metric, rows.points, rng) if metric.dense else (rows.points, 0.0)
-    return GraphSample(rows, metric, points, workers, whole, step)
+    points, steps = dither(metric, rows.points, rng) if metric.dense else (rows.points, 0.0)
+    return GraphSample(rows, metric, points, workers, whole, steps)
 
 
 def sample_of_matrix(matrix: Matrix, weights: Vector) -> GraphSample:

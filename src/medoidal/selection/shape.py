@@ -12,7 +12,7 @@ from medoidal.model.solution import Solution
 from medoidal.selection import constants
 from medoidal.selection.dependence import explains_less
 from medoidal.selection.graph_sample import GraphSample, graph_sample
-from medoidal.selection.hierarchy import TASK_ROWS
+from medoidal.selection.hierarchy import TASK_ROWS, build_hierarchy
 from medoidal.selection.levels import ROUNDING
 from medoidal.selection.mixtures import likeliest_mixture, whitened_evidence
 from medoidal.selection.shaped import (
@@ -103,22 +103,18 @@ def _better_shape(
     labels = _labels(job, compact, sample)
     if _are_alike(labels, hierarchy.level(job.k), job.k):
         return None
-    if job.metric.has_categories:  # the rows on a border have been dithered across it
-        labels = move_vertices(hierarchy.graph, labels.astype(np.int64), 0.0).labels
     far_group = _sets_apart(labels, hierarchy.remote)  # which another shape must keep
     score, regions = hierarchy.score(labels), find_regions(sample, job.k, unequal=far_group)
     cut, cut_score, _ = regions
-    # The tree's own clusters were not searched for, and so gain less by chance.
-    margin = constants.MARGIN / (2 if hierarchy.is_natural(job.k) else 1)
-    layered = sample.step > hierarchy.unit  # by whole numbers, whose layers a cut would follow
-    least = 2 * constants.LEAST_EVIDENCE if hierarchy.has_clusters and not layered else np.inf
+    margin = constants.MARGIN
+    least = 2 * constants.LEAST_EVIDENCE if hierarchy.has_clusters else np.inf
     if job.metric.warps:  # nothing makes clusters round under warping
         margin, least = 0.0, (-np.inf if hierarchy.has_clusters else np.inf)
     elif sample.diffusion and regions.algorithm == DIFFUSION:
-        if sample.diffusion.blurs(labels, cut.labels):
-            return None
         margin, least = constants.LEAST_EVIDENCE, 0.0  # as it never sought evidence
-    if cut_score >= score + margin / 2 and not (sample.whole or layered):
+    ahead = cut_score >= score + margin / 2 - ROUNDING
+    promising = ahead and not _follows_layers(sample, cut.labels)
+    if promising and not sample.whole:
         return _better_shape(job, compact, graph_sample(job), softness)
     if _are_alike(labels, cut.labels, job.k):
         return None
@@ -136,11 +132,27 @@ def _better_shape(
         if as_good and _sets_apart(own, hierarchy.remote) >= far_group:
             simpler = elliptical_solution(job, sample, fitted, softness, UNEQUAL)
             score = max(score, own_score) if simpler else score
-    better = cut_score >= max(score + margin, least) - ROUNDING
+    better = promising and cut_score >= max(score + margin, least) - ROUNDING
     if not better or _sets_apart(cut.labels, hierarchy.remote) < far_group:
         return simpler
     reason = BETTER.format(cut_score, score)
     return connected_solution(job, sample, regions, softness, reason) or simpler
+
+
+def _follows_layers(sample: GraphSample, labels: Indices) -> bool:
+    """Whole numbers that lie farther apart than neighbours do make layers, which a cut follows.
+    Real clusters lie well apart without those columns too."""
+    hierarchy = sample.hierarchy
+    if not np.any(layered := sample.steps > hierarchy.unit):
+        return False
+    order = hierarchy.shuffled
+    flattened = np.where(layered, np.float32(0), hierarchy.index.points[order])
+    rest = build_hierarchy(sample.metric, flattened, hierarchy.masses[order], sample.workers)
+    if not rest.has_clusters:
+        return True
+    # One stray vertex would be its cluster's thinnest waist.
+    settled = move_vertices(rest.graph, labels[order][rest.positions], 0.0).labels
+    return rest.score(settled) < 2 * constants.MARGIN
 
 
 def _labels(job: Job, compact: Solution, sample: GraphSample) -> Indices:
