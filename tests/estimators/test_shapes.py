@@ -342,15 +342,26 @@ def test_a_cut_does_not_peel_off_the_single_orders(seed):
     assert fit(table, shape="auto").shape_ != "connected"
 
 
-@pytest.mark.parametrize("k", [2, "auto"])
-def test_a_column_of_counts_does_not_hide_a_shape(k):
-    X, truth = make_moons(1_000, noise=0.06, random_state=2)
-    table = pd.DataFrame(X, columns=["u", "v"]).assign(n=np.random.default_rng(2).poisson(1, 1_000))
+@pytest.mark.parametrize(
+    ("rows", "noise", "seed", "k"),
+    [(1_000, 0.06, 5, 2), (1_000, 0.06, 2, "auto"), (30_000, 0.09, 0, 2)],
+)
+def test_a_column_of_counts_does_not_hide_a_shape(rows, noise, seed, k):
+    X, truth = make_moons(rows, noise=noise, random_state=seed)
+    counts = np.random.default_rng(seed).poisson(1, rows)
+    table = pd.DataFrame(X, columns=["u", "v"]).assign(counts=counts)
     assert accuracy(truth, fit(table, k, "auto").labels_) > 0.99
 
 
+@pytest.mark.parametrize("seed", [14, 22])
+def test_the_trees_own_clusters_need_only_half_the_lead(seed):
+    X, truth = make_moons(120, noise=0.05, random_state=seed)
+    X = np.column_stack([X, np.random.default_rng(seed).normal(0, 0.1, 120)])
+    assert accuracy(truth, fit(X, shape="auto").labels_) == 1
+
+
 @pytest.mark.parametrize("rest", [0, 1])
-def test_shapes_are_sought_where_only_whole_numbers_vary(rest):
+def test_rows_that_differ_only_in_whole_numbers_give_a_sound_model(rest):
     X = np.column_stack([(6 * moons(3_000)[0]).round(), np.ones((3_000, rest))])
     assert_sound(fit(X, shape="auto"), X, 2)
 

@@ -106,15 +106,15 @@ def _better_shape(
     far_group = _sets_apart(labels, hierarchy.remote)  # which another shape must keep
     score, regions = hierarchy.score(labels), find_regions(sample, job.k, unequal=far_group)
     cut, cut_score, _ = regions
-    margin = constants.MARGIN
+    # The tree's own clusters were not searched for, and so gain less by chance.
+    margin = constants.MARGIN / (2 if hierarchy.is_natural(job.k) else 1)
     least = 2 * constants.LEAST_EVIDENCE if hierarchy.has_clusters else np.inf
     if job.metric.warps:  # nothing makes clusters round under warping
         margin, least = 0.0, (-np.inf if hierarchy.has_clusters else np.inf)
     elif sample.diffusion and regions.algorithm == DIFFUSION:
         margin, least = constants.LEAST_EVIDENCE, 0.0  # as it never sought evidence
-    ahead = cut_score >= score + margin / 2 - ROUNDING
-    promising = ahead and not _follows_layers(sample, cut.labels)
-    if promising and not sample.whole:
+    promising = not sample.whole and cut_score >= score + margin / 2
+    if promising and not _follows_layers(sample, cut.labels):
         return _better_shape(job, compact, graph_sample(job), softness)
     if _are_alike(labels, cut.labels, job.k):
         return None
@@ -132,8 +132,9 @@ def _better_shape(
         if as_good and _sets_apart(own, hierarchy.remote) >= far_group:
             simpler = elliptical_solution(job, sample, fitted, softness, UNEQUAL)
             score = max(score, own_score) if simpler else score
-    better = promising and cut_score >= max(score + margin, least) - ROUNDING
-    if not better or _sets_apart(cut.labels, hierarchy.remote) < far_group:
+    better = cut_score >= max(score + margin, least) - ROUNDING
+    keeps_far_group = _sets_apart(cut.labels, hierarchy.remote) >= far_group
+    if not (better and keeps_far_group) or _follows_layers(sample, cut.labels):
         return simpler
     reason = BETTER.format(cut_score, score)
     return connected_solution(job, sample, regions, softness, reason) or simpler
@@ -141,18 +142,16 @@ def _better_shape(
 
 def _follows_layers(sample: GraphSample, labels: Indices) -> bool:
     """Whole numbers that lie farther apart than neighbours do make layers, which a cut follows.
-    Real clusters lie well apart without those columns too."""
+    Real clusters lie well apart without those columns too, or half as far at a first look."""
     hierarchy = sample.hierarchy
     if not np.any(layered := sample.steps > hierarchy.unit):
         return False
     order = hierarchy.shuffled
     flattened = np.where(layered, np.float32(0), hierarchy.index.points[order])
     rest = build_hierarchy(sample.metric, flattened, hierarchy.masses[order], sample.workers)
-    if not rest.has_clusters:
-        return True
     # One stray vertex would be its cluster's thinnest waist.
     settled = move_vertices(rest.graph, labels[order][rest.positions], 0.0).labels
-    return rest.score(settled) < 2 * constants.MARGIN
+    return rest.score(settled) < constants.MARGIN * (2 if sample.whole else 1)
 
 
 def _labels(job: Job, compact: Solution, sample: GraphSample) -> Indices:
