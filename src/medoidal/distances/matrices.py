@@ -58,10 +58,8 @@ def nearest(
 ) -> tuple[Indices, Vector]:
     """``metric.nearest``, with a share of the rows for each thread."""
     workers = workers_for(metric, count(rows) * count(others), workers)
-    share = workers.share(count(rows), 4 * STRIP_ROWS)
-    parts = workers.map(
-        lambda low: metric.nearest(rows[low : low + share], others), range(0, count(rows), share)
-    )
+    shares = strips(count(rows), workers.share(count(rows), 4 * STRIP_ROWS))
+    parts = workers.map(lambda share: metric.nearest(rows[share], others), shares)
     positions, distances = zip(*parts, strict=True)
     return np.concatenate(positions), np.concatenate(distances)
 

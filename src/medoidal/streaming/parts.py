@@ -101,7 +101,7 @@ class Pass:
         """For quick work on each row. Not for sums, as the span then depends on the threads."""
         if self.workers.executor:  # whose tasks take many spans anyway
             return self
-        fair = self.source.n_rows // (self.span * TASKS_A_SLOT * self.workers.threads)
+        fair = self._fair_spans(self.source.n_rows)
         spans = min(fair, spans_at_once(self.span, row_bytes + self.returned_bytes))
         return replace(self, span=self.span * max(1, spans))
 
@@ -148,13 +148,16 @@ class Pass:
     def _task_spans(self, position: int, stop: int) -> int:
         """The largest subtree that starts here, leaves no worker idle, and returns little."""
         index = self.spans_before + (position - self.start) // self.span
-        fair = (stop - self.start) // (self.span * TASKS_A_SLOT * self.workers.slots)
         light = RETURNED_BYTES // max(1, self.span * self.returned_bytes)
-        most = min(MOST_SPANS_A_TASK, fair, light, (stop - position) // self.span)
+        most = min(MOST_SPANS_A_TASK, self._fair_spans(stop), light, (stop - position) // self.span)
         spans = 1
         while spans * FAN_IN <= most and index % (spans * FAN_IN) == 0:
             spans *= FAN_IN
         return spans
+
+    def _fair_spans(self, stop: int) -> int:
+        """The most that a task may take, if no worker is to stay idle."""
+        return (stop - self.start) // (self.span * TASKS_A_SLOT * self.workers.slots)
 
     def _read_here(self, start: int, stop: int) -> Iterator[Part]:
         if start < stop:
