@@ -1,7 +1,7 @@
 """How many clusters a sample shows.
 
-The tree's best branches give k. Where round clusters have about as much evidence as those,
-silhouettes settle the exact number, since they see distances where the graph sees mostly ranks.
+The tree's best branches give about the right k, and ``proposals`` the exact one. Where clusters
+overlap too much for that, silhouettes do, since they see distances where the graph sees ranks.
 Where there are no clusters, k is the division that comes back best on other rows.
 """
 
@@ -18,9 +18,10 @@ from medoidal.selection import constants
 from medoidal.selection.diffusion import Diffusion
 from medoidal.selection.dithering import dithered_categories
 from medoidal.selection.graph_sample import GraphSample
-from medoidal.selection.hierarchy import Hierarchy, balanced
+from medoidal.selection.hierarchy import Hierarchy
 from medoidal.selection.levels import MOST_LEVELS, tree_levels
-from medoidal.selection.mixtures import count_gaussians, most_gaussians, whitened_evidence
+from medoidal.selection.mixtures import count_gaussians, whitened_evidence
+from medoidal.selection.proposals import most_clusters
 from medoidal.selection.round_clusters import RoundClusters, is_evident, many_clusters
 from medoidal.solvers.balanced_cut import TRIES
 
@@ -42,12 +43,7 @@ def choose_for(sample: GraphSample, ks: Sequence[int]) -> KChoice:
         lowest = 1 if nearby.stop <= many_clusters() else nearby.start - 1
         curve = range(lowest, 1 + max(nearby.stop, constants.MOST_PARTS + 1))
         rounds = RoundClusters(sample, sorted({*curve, *asked}))
-        scores, natural = rounds.scores, _natural_k(sample, rounds, nearby)
-        gaussians, are_clusters = _gaussians(sample, rounds, natural)
-        if are_clusters:
-            natural = gaussians
-        elif natural and natural < constants.MOST_PARTS and hierarchy.can_tell:
-            natural = most_gaussians(sample, rounds, natural)
+        scores, (natural, gaussians) = rounds.scores, _natural_k(sample, rounds, nearby)
 
     if natural is None:
         levels = rounds.divisions([k for k in ks if k > 1][: constants.MOST_PARTS - 1])
@@ -121,35 +117,34 @@ def _nearby_ks(sample: GraphSample) -> range:
     return nearby if k <= 2 * many_clusters() else range(0)
 
 
-def _natural_k(sample: GraphSample, rounds: RoundClusters, nearby: range) -> int | None:
-    hierarchy, best = sample.hierarchy, best_k(rounds.scores, nearby)
+def _natural_k(sample: GraphSample, rounds: RoundClusters, nearby: range) -> tuple[int | None, int]:
+    """The number of clusters if there are any, and that of Gaussians where it was counted."""
+    hierarchy, roundest = sample.hierarchy, best_k(rounds.scores, nearby)
+    natural: int | None
     if not hierarchy.has_clusters:
-        return best if best and is_evident(rounds.scores[best], rounds.labels(best)) else None
-    k = len(hierarchy.clusters)
-    if sample.projection and (more := _finest_cut(hierarchy, k)) > k:
-        return more
-    # Two close clusters that are far from the rest have less evidence each than together.
-    finer = max((more for more in nearby if more > k), key=rounds.elbow, default=0)
-    if finer in rounds.scores and hierarchy.weigh(rounds.vertex_labels(finer)).log_ratios.min() > 0:
-        return finer
-    if best is None or best == k or rounds.elbow(k) > constants.SHARPER * rounds.elbow(best):
+        evident = roundest and is_evident(rounds.scores[roundest], rounds.labels(roundest))
+        natural = roundest if evident else None
+    elif roundest is None:
+        natural = len(hierarchy.clusters)
+    elif most := most_clusters(sample, rounds, nearby, roundest):
+        return most, 0
+    else:
+        natural = _overlapping_k(sample, rounds, roundest)
+    gaussians, are_clusters = _gaussians(sample, rounds, natural)
+    return gaussians if are_clusters else natural, gaussians
+
+
+def _overlapping_k(sample: GraphSample, rounds: RoundClusters, roundest: int) -> int:
+    """That of the best silhouette, unless round clusters lose much of the tree's evidence."""
+    hierarchy, k = sample.hierarchy, len(sample.hierarchy.clusters)
+    if roundest == k:
         return k
-    decisive = rounds.elbow(best) > constants.SHARPER * rounds.elbow(k)
-    if decisive and dithered_categories(sample.metric):
-        return best  # whose evidence is lost to those minor clusters
-    as_good = hierarchy.score(rounds.vertex_labels(best)) > hierarchy.strength - constants.MARGIN
-    return best if as_good else k
-
-
-def _finest_cut(hierarchy: Hierarchy, k: int) -> int:
-    """In many dimensions the tree's borders are rough, and hide clusters that a cut can part."""
-    while k < len(hierarchy):
-        evidence = hierarchy.weigh(balanced(hierarchy.graph, hierarchy.level(k + 1)).labels)
-        weakest = evidence.log_ratios.min()
-        if evidence.mean < hierarchy.strength or weakest < constants.LEAST_EVIDENCE:
-            break
-        k += 1
-    return k
+    # Among categories they lose it to the minor clusters, so a much sharper elbow will do.
+    sharper = rounds.elbow(roundest) > constants.SHARPER * rounds.elbow(k)
+    if sharper and dithered_categories(sample.metric):
+        return roundest
+    loss = hierarchy.strength - hierarchy.score(rounds.vertex_labels(roundest))
+    return roundest if loss < constants.MARGIN else k
 
 
 def _gaussians(sample: GraphSample, rounds: RoundClusters, natural: int | None) -> tuple[int, bool]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import takewhile
 
 import numpy as np
 
@@ -50,29 +50,16 @@ def likeliest_mixture(
 
 def count_gaussians(sample: GraphSample, rounds: RoundClusters, most: int) -> Mixture | None:
     """The mixture that one more component does not improve, if it has up to ``most``."""
-    mixtures = list(_improving(sample, rounds, range(1, most + 2)))
+    mixtures = list(improving_mixtures(sample, rounds, range(1, most + 2)))
     return mixtures[-1] if 0 < len(mixtures) <= most else None
 
 
-def most_gaussians(sample: GraphSample, rounds: RoundClusters, k: int) -> int:
-    """One more than k, as long as that many Gaussians fit better and each has evidence. Long
-    clusters that touch, as two species do in their sizes, part only once they are whitened."""
-    for mixture in islice(_improving(sample, rounds, range(k, constants.MOST_PARTS + 1)), 1, None):
-        whitened, labels = _whitened_clusters(sample, mixture)
-        evidence = whitened.weigh(labels).log_ratios
-        if len(evidence) < len(mixture.means) or evidence.min() <= constants.LEAST_EVIDENCE:
-            break
-        k += 1
-    return k
-
-
 def whitened_evidence(sample: GraphSample, mixture: Mixture) -> float:
-    """The evidence for its clusters, on axes along which they are round on average."""
-    whitened, labels = _whitened_clusters(sample, mixture)
+    whitened, labels = whitened_clusters(sample, mixture)
     return whitened.score(labels)
 
 
-def _improving(sample: GraphSample, rounds: RoundClusters, ks: range) -> Iterator[Mixture]:
+def improving_mixtures(sample: GraphSample, rounds: RoundClusters, ks: range) -> Iterator[Mixture]:
     """The likeliest mixture at each k, until one is no better than the last."""
     best = -math.inf
     for k in takewhile(rounds.scores.__contains__, ks):
@@ -84,7 +71,8 @@ def _improving(sample: GraphSample, rounds: RoundClusters, ks: range) -> Iterato
         yield fitted.mixture
 
 
-def _whitened_clusters(sample: GraphSample, mixture: Mixture) -> tuple[Hierarchy, Indices]:
+def whitened_clusters(sample: GraphSample, mixture: Mixture) -> tuple[Hierarchy, Indices]:
+    """Some vertices, on axes along which its clusters are round on average, and their labels."""
     _, points, masses = _first_vertices(sample, constants.ROWS // 2)
     labels = mixture.posteriors(points)[0].argmax(axis=1)
     whitened = build_hierarchy(PLAIN, _whitened(points, masses, labels), masses, sample.workers)

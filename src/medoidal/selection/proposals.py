@@ -1,0 +1,60 @@
+"""The rule for k: the most clusters of which each has evidence.
+
+Two close clusters that are far from the rest have less evidence each than together, so the tree may
+take them for one. K-medoids, cuts of the graph and Gaussian mixtures therefore propose partitions
+near the tree's k. All are held to that one rule.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from medoidal._base.types import Indices
+from medoidal.selection import constants
+from medoidal.selection.graph_sample import GraphSample
+from medoidal.selection.hierarchy import Hierarchy, balanced
+from medoidal.selection.mixtures import improving_mixtures, whitened_clusters
+from medoidal.selection.round_clusters import RoundClusters
+from medoidal.solvers.balanced_cut import move_vertices
+
+
+def most_clusters(
+    sample: GraphSample, rounds: RoundClusters, nearby: range, roundest: int
+) -> int | None:
+    """None if every proposal has some cluster without evidence, as where clusters overlap."""
+    hierarchy, k = sample.hierarchy, len(sample.hierarchy.clusters)
+    elbow = max((finer for finer in nearby if finer > k), key=rounds.elbow, default=k)
+    proposed = sorted({k, roundest, elbow} & rounds.scores.keys(), reverse=True)
+    most = next((j for j in proposed if _round_ones_hold(hierarchy, rounds, j)), 0)
+    # In many dimensions the tree's borders are rough, and hide clusters that a cut can part.
+    if sample.projection:
+        most = max(_finer_cuts(hierarchy, range(max(k, most) + 1, nearby.stop)), default=most)
+    # Long clusters that touch, as two species do in their sizes, part only once they are whitened.
+    ks = range(most or min(k, roundest), min(nearby.stop, constants.MOST_PARTS + 1))
+    for mixture in improving_mixtures(sample, rounds, ks) if len(ks) > 1 else ():
+        size = len(mixture.means)
+        if size > most and _each_holds(*whitened_clusters(sample, mixture), size):
+            most = size
+    return most or None
+
+
+def _round_ones_hold(hierarchy: Hierarchy, rounds: RoundClusters, k: int) -> bool:
+    """As they are, they owe nothing to the graph, so any evidence counts. But one stray vertex
+    would be its cluster's thinnest waist, so they get a second try with those moved."""
+    labels = rounds.vertex_labels(k)
+    return _each_holds(hierarchy, labels, k, least=0) or _each_holds(
+        hierarchy, move_vertices(hierarchy.graph, labels, 0.0).labels, k
+    )
+
+
+def _finer_cuts(hierarchy: Hierarchy, ks: range) -> Iterator[int]:
+    for k in ks:
+        if not _each_holds(hierarchy, balanced(hierarchy.graph, hierarchy.level(k)).labels, k):
+            return
+        yield k
+
+
+def _each_holds(hierarchy: Hierarchy, labels: Indices, k: int, least: float | None = None) -> bool:
+    """Whether there are k clusters, and each has more than the ``least`` evidence."""
+    least = constants.LEAST_EVIDENCE if least is None else least
+    return bool(np.count_nonzero(hierarchy.weigh(labels).log_ratios > least) == k)
