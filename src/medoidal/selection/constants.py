@@ -31,6 +31,7 @@ MOST_PARTS = 8  # into which data with no clusters is divided
 # The shape
 MARGIN = 1.1  # in evidence, which a cut can gain even on blobs by dodging between the rows
 ELLIPTICAL_GAIN = 0.3  # in a row's log-likelihood, over round clusters of one size
+ONE_LAYER = 0.33  # of a cluster, beyond chance, with one whole number; a curve has up to 0.25
 SIZE_PENALTY = (
     0.05  # a cluster of this share of the average pays as if one more row's edges left it
 )

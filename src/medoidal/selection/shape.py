@@ -12,7 +12,7 @@ from medoidal.model.solution import Solution
 from medoidal.selection import constants
 from medoidal.selection.dependence import explains_less
 from medoidal.selection.graph_sample import GraphSample, graph_sample
-from medoidal.selection.hierarchy import TASK_ROWS, build_hierarchy
+from medoidal.selection.hierarchy import TASK_ROWS
 from medoidal.selection.levels import ROUNDING
 from medoidal.selection.mixtures import likeliest_mixture, whitened_evidence
 from medoidal.selection.shaped import (
@@ -141,17 +141,18 @@ def _better_shape(
 
 
 def _follows_layers(sample: GraphSample, labels: Indices) -> bool:
-    """Whole numbers that lie farther apart than neighbours do make layers, which a cut follows.
-    Real clusters lie well apart without those columns too, or half as far at a first look."""
-    hierarchy = sample.hierarchy
-    if not np.any(layered := sample.steps > hierarchy.unit):
-        return False
-    order = hierarchy.shuffled
-    flattened = np.where(layered, np.float32(0), hierarchy.index.points[order])
-    rest = build_hierarchy(sample.metric, flattened, hierarchy.masses[order], sample.workers)
-    # One stray vertex would be its cluster's thinnest waist.
-    settled = move_vertices(rest.graph, labels[order][rest.positions], 0.0).labels
-    return rest.score(settled) < constants.MARGIN * (2 if sample.whole else 1)
+    """Whole numbers that lie farther apart than neighbours do make layers, which a cut may peel
+    off: then far more of some cluster's rows are in one layer than chance would put there."""
+    hierarchy, sizes = sample.hierarchy, np.bincount(labels)[:, None]
+    for column in np.flatnonzero(sample.steps > hierarchy.unit):
+        values = sample.rows.points[hierarchy.positions, column]
+        layers = np.unique(values, return_inverse=True)[1]
+        counts = np.zeros((len(sizes), layers.max() + 1))
+        np.add.at(counts, (labels, layers), 1)
+        by_chance = sizes * counts.sum(axis=0) / len(labels)
+        if np.any(counts - by_chance > constants.ONE_LAYER * (sizes - by_chance)):
+            return True
+    return False
 
 
 def _labels(job: Job, compact: Solution, sample: GraphSample) -> Indices:
