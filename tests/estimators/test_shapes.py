@@ -176,11 +176,12 @@ def test_categories_are_not_taken_for_shapes():
     assert_sound(fit(table, 3), table, 3)
 
 
-def test_moons_are_followed_across_a_category_that_has_nothing_to_do_with_them(tmp_path):
+@pytest.mark.parametrize("k", ["auto", 2])
+def test_moons_are_followed_across_a_category_that_has_nothing_to_do_with_them(k, tmp_path):
     X, truth = moons(3_000)
     kinds = np.random.default_rng(0).choice(["a", "b", "c", None], len(X), p=[0.5, 0.3, 0.19, 0.01])
     table = pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "kind": kinds})
-    model = fit(table[:2_000], "auto", "auto")
+    model = fit(table[:2_000], k, "auto")
     assert (model.n_clusters_, model.shape_) == (2, "connected")
     model.save(tmp_path / "model", predict_only=True)
     assert accuracy(truth, load(tmp_path / "model").predict(table)) > 0.99

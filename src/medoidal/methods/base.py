@@ -46,7 +46,7 @@ class Hints:
 
     @staticmethod
     def at_k_of(earlier: Solution) -> "Hints":
-        """Among categories only a choice of k finds a shape, so one that it found is kept."""
+        """Among categories a shape shows only at the tree's own k, so one once found is kept."""
         found = earlier.metric.has_categories and earlier.diagnostics.shape == "connected"
         return Hints(shape="connected" if found else None)
 

@@ -32,6 +32,7 @@ SHAPES = ("auto", "compact", "connected")
 ASKED = "It was asked for."
 TOO_FEW = "There are too few different rows to show a shape."
 NO_BETTER = "No other shape keeps neighbouring rows together much better."
+CATEGORIES = "Categories leave gaps between rows whatever the clusters' shape."
 UNEQUAL = "The clusters are far from round, or from one size."
 BETTER = (
     "It follows the rows' neighbours: its evidence is {:.1f}, against {:.1f} for a simpler one."
@@ -49,9 +50,10 @@ def solve_shape(
             far_group = _sets_apart(_labels(job, compact, sample), sample.hierarchy.remote)
             regions = find_regions(sample, job.k, unequal=far_group)
             other = connected_solution(job, sample, regions, softness, ASKED)
-    elif shape == "auto" and not (reason := _why_no_shape(job, sample)):
+    elif shape == "auto" and not (reason := _why_no_shape(job)):
         other = _better_shape(job, compact, sample or graph_sample(job, coarse=True), softness)
-    return other or compact.reporting(shape="compact", shape_reason=reason or NO_BETTER)
+        reason = CATEGORIES if job.metric.has_categories else NO_BETTER
+    return other or compact.reporting(shape="compact", shape_reason=reason)
 
 
 def solve_shape_from(
@@ -74,7 +76,7 @@ def solve_shape_from(
     return elliptical_solution(job, sample, fitted, softness, reason) if fitted else None
 
 
-def _why_no_shape(job: Job, chosen_on: GraphSample | None) -> str:
+def _why_no_shape(job: Job) -> str:
     if job.k == 1:
         return "There is only one cluster."
     # Dithering would hide how few different rows there are.
@@ -84,11 +86,8 @@ def _why_no_shape(job: Job, chosen_on: GraphSample | None) -> str:
         return TOO_FEW
     if job.metric.dense and job.sample.points.shape[1] == 1:
         return "A single column has no other shape."
-    if job.metric.has_categories:
-        # Any other cut would follow the order that they were dithered in.
-        counted = chosen_on and chosen_on.hierarchy.is_natural(job.k)
-        if not counted or np.count_nonzero(~as_columns(job.metric).categorical) < 2:
-            return "Categories leave gaps between rows whatever the clusters' shape."
+    if job.metric.has_categories and np.count_nonzero(~as_columns(job.metric).categorical) < 2:
+        return CATEGORIES
     if job.metric.name == "lsa":
         return "Texts on one topic gather around its words, and shared words chain topics together."
     return ""
@@ -99,6 +98,9 @@ def _better_shape(
 ) -> Solution | None:
     hierarchy = sample.hierarchy
     if len(hierarchy) < constants.NARROW_NEIGHBOURS * job.k:
+        return None
+    # Any other cut would follow the order that categories were dithered in.
+    if job.metric.has_categories and not hierarchy.is_natural(job.k):
         return None
     labels = _labels(job, compact, sample)
     if _are_alike(labels, hierarchy.level(job.k), job.k):
