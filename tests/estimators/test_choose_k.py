@@ -105,6 +105,24 @@ def test_answers_that_go_together_are_clusters_and_their_slips_are_not(rows, num
     assert accuracy(truth, IMMFC(random_state=0).fit_predict(table)) > 0.97
 
 
+@pytest.mark.parametrize("seed", [1, 3, 6, 10])
+def test_common_mixes_of_extras_are_not_taken_for_plans(seed):
+    rng, truth = np.random.default_rng(seed), np.arange(1_500) % 3
+    taken = rng.random((6, len(truth))) < np.where(truth == 1, 0.2, 0.8)
+    extras = np.where(truth == 0, "none", np.where(taken, "yes", "no"))
+    table = pd.DataFrame(extras.T).add_prefix("extra")
+    table["price"] = np.array([0, 4, 6])[truth] + rng.normal(size=len(truth))
+    assert choose_k(table, random_state=0).n_clusters == 3
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, 9, 18])
+def test_close_clusters_in_many_columns_are_told_apart(seed):
+    rng, truth = np.random.default_rng(seed), np.arange(800) % 6
+    hidden = 1.3 * rng.normal(size=(6, 10))[truth] + rng.normal(size=(800, 10))
+    X = hidden @ rng.normal(size=(10, 100)) + rng.normal(size=(800, 100))
+    assert choose_k(X, random_state=0).n_clusters == 6
+
+
 @pytest.mark.parametrize(
     ("columns", "options"),
     [

@@ -343,6 +343,14 @@ def test_a_cut_does_not_peel_off_the_single_orders(seed):
     assert fit(table, shape="auto").shape_ != "connected"
 
 
+@pytest.mark.parametrize("k", ["auto", 2])
+@pytest.mark.parametrize("shapes", [moons, rings])
+@pytest.mark.parametrize(("rows", "steps"), [(1_500, 10), (10_000, 15)])
+def test_curves_with_rounded_coordinates_are_followed(rows, steps, shapes, k):
+    X, truth = shapes(rows)
+    assert accuracy(truth, fit((steps * X).round(), k, "auto").labels_) > 0.99
+
+
 @pytest.mark.parametrize(
     ("rows", "noise", "seed", "k"),
     [(1_000, 0.06, 5, 2), (1_000, 0.06, 2, "auto"), (30_000, 0.09, 0, 2)],

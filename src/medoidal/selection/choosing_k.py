@@ -108,11 +108,8 @@ def _nearby_ks(sample: GraphSample) -> range:
         most = many_clusters() - 1 if few_rows else constants.MOST_PARTS
         return range(2, 1 + min(most, int(len(sample.rows) / constants.ROWS_A_NEIGHBOUR)))
     k, doubt = len(hierarchy.clusters), constants.LEAST_EVIDENCE / hierarchy.strength
-    fewest = math.ceil(k * (1 - doubt))
-    if dithered_categories(sample.metric):
-        # The rows that differ from a cluster in one category may pass for a minor cluster.
-        shares = hierarchy.evidence.shares[hierarchy.clusters]
-        fewest = min(fewest, int(np.count_nonzero(shares > min(constants.MINOR, shares.max() / 2))))
+    # The rows that differ from a cluster in one category may pass for a minor cluster.
+    fewest = 2 if dithered_categories(sample.metric) else math.ceil(k * (1 - doubt))
     nearby = range(max(2, fewest), int(k * constants.FINER) + 3)
     return nearby if k <= 2 * many_clusters() else range(0)
 
@@ -126,16 +123,18 @@ def _natural_k(sample: GraphSample, rounds: RoundClusters, nearby: range) -> tup
         natural = roundest if evident else None
     elif roundest is None:
         natural = len(hierarchy.clusters)
-    elif most := most_clusters(sample, rounds, nearby, roundest):
-        return most, 0
     else:
+        if dithered_categories(sample.metric):  # silhouettes would favour the coarsest category
+            roundest = max(sorted(rounds.scores.keys() & nearby), key=rounds.elbow)
+        if most := most_clusters(sample, rounds, nearby, roundest):
+            return most, 0
         natural = _overlapping_k(sample, rounds, roundest)
     gaussians, are_clusters = _gaussians(sample, rounds, natural)
     return gaussians if are_clusters else natural, gaussians
 
 
 def _overlapping_k(sample: GraphSample, rounds: RoundClusters, roundest: int) -> int:
-    """That of the best silhouette, unless round clusters lose much of the tree's evidence."""
+    """The ``roundest`` k, unless round clusters lose much of the tree's evidence."""
     hierarchy, k = sample.hierarchy, len(sample.hierarchy.clusters)
     if roundest == k:
         return k

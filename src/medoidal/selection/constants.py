@@ -23,7 +23,6 @@ LEAST_EVIDENCE = 0.35  # on average over rows; one cloud has up to 0.1, or more 
 
 # Round clusters, judged by silhouettes
 FINER = 1.4  # they may be up to this many times as many as the tree's
-MINOR = 0.05  # of the rows: among categories, they may do without smaller clusters
 SHARPER = 2.0  # an elbow, a silhouette or a category outweighs the others at this many times
 EVIDENT = 0.7  # this shows clusters in rows too few for a graph; one cloud has up to 0.65
 MOST_PARTS = 8  # into which data with no clusters is divided
