@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.datasets import make_circles, make_moons
+from sklearn.datasets import load_wine, make_circles, make_moons
 from sklearn.utils.estimator_checks import check_clustering
 
 from medoidal import IMMFC, load
@@ -411,3 +411,15 @@ def test_no_mixture_undoes_the_weights_of_columns():
     model = IMMFC(2, feature_weights=[1, 1e-4], random_state=0).fit(X)
     assert model.shape_ != "elliptical"
     assert accuracy(truth, model.labels_) > 0.95
+
+
+def test_a_mixture_also_starts_from_whitened_rows():
+    X, truth = load_wine(return_X_y=True)
+    assert accuracy(truth, fit(X, "auto", "auto").labels_) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_gaussian_is_spent_on_a_long_tail(seed):
+    rng, truth = np.random.default_rng(seed), np.arange(2_500) % 2
+    X = rng.standard_t(2, (2_500, 2)) + np.outer(truth, [1, 3])
+    assert accuracy(truth, fit(X, shape="auto").labels_) > 0.8
