@@ -333,14 +333,24 @@ def test_layers_of_whole_numbers_are_not_followed():
     assert fit(np.column_stack([X, truth]), shape="auto").shape_ != "connected"
 
 
-@pytest.mark.parametrize("seed", [1, 5])
-def test_a_cut_does_not_peel_off_the_single_orders(seed):
+def customers(seed):
     rng, rows = np.random.default_rng(seed), 2_000
     orders = np.where(rng.random(rows) < 0.5, 1, 1 + rng.geometric(0.25, rows))
     days = np.where(orders == 1, rng.uniform(460, 545, rows), 545 * rng.beta(1, orders / 2))
     spend = orders * rng.lognormal(3, 0.6, rows)
-    table = pd.DataFrame({"days": days, "orders": orders, "spend": spend})
-    assert fit(table, shape="auto").shape_ != "connected"
+    return pd.DataFrame({"days": days, "orders": orders, "spend": spend})
+
+
+@pytest.mark.parametrize("seed", [1, 5])
+def test_a_cut_does_not_peel_off_the_single_orders(seed):
+    assert fit(customers(seed), shape="auto").shape_ != "connected"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_mixture_is_fitted_where_a_few_customers_buy_far_more(seed):
+    X = customers(seed).to_numpy(copy=True)
+    X[:20, 1:] = np.outer(np.geomspace(20, 100, 20).round(), [1, 25])
+    assert fit(X / X.std(axis=0), shape="auto").shape_ == "compact"
 
 
 @pytest.mark.parametrize("k", ["auto", 2])

@@ -129,6 +129,7 @@ def _better_shape(
         some = hierarchy.shuffled[: constants.ROWS]
         as_good = own_score > max(score, constants.LEAST_EVIDENCE) or (
             own_score > score - constants.MARGIN
+            and not fitted.mixture.has_halo()
             and not explains_less(points[some], own[some], labels[some])
         )
         if as_good and _sets_apart(own, hierarchy.remote) >= far_group:

@@ -36,6 +36,16 @@ class Mixture(NamedTuple):
         totals = sum(chances[1:], chances[0])  # in one order, whatever the batch
         return (chances / totals).T, top + np.log(totals)
 
+    def has_halo(self) -> bool:
+        """Whether a component is wider than one of twice its mass, and has that one's mean within
+        a standard deviation. Gaussians have no long tails, so that is how they model one."""
+        narrowness = _log_determinants(self.whiteners.astype(np.float64))
+        log_masses = self.log_peaks - narrowness
+        offsets = (self.means - self.means[:, None]) @ self.whiteners.transpose(0, 2, 1)
+        around = np.linalg.norm(offsets, axis=2) < 1
+        lighter = log_masses[:, None] + np.log(2) < log_masses
+        return bool(np.any(around & lighter & (narrowness[:, None] < narrowness)))
+
     def _logs(self, points: Matrix) -> Matrix:
         logs = np.empty((len(self.means), len(points)))
         work = np.zeros((points.shape[1] + 2, LANES), np.float32)
