@@ -29,7 +29,7 @@ def matrix_between(metric: Metric, rows: Points, others: Points, workers: Worker
     def fill(strip: slice) -> None:
         metric.fill(rows[strip], others, matrix[strip])
 
-    list(workers_for(metric, matrix.size, workers).map(fill, strips(len(matrix))))
+    workers_for(metric, matrix.size, workers).each(fill, strips(len(matrix)))
     return matrix
 
 
@@ -49,7 +49,7 @@ def matrix_within(metric: Metric, points: Points, workers: Workers) -> Matrix:
 
     runs = strips(len(matrix))
     tiles = [(down, across) for place, down in enumerate(runs) for across in runs[place:]]
-    list(workers.map(fill, tiles))
+    workers.each(fill, tiles)
     return matrix
 
 
@@ -59,7 +59,7 @@ def nearest(
     """``metric.nearest``, with a share of the rows for each thread."""
     workers = workers_for(metric, count(rows) * count(others), workers)
     shares = strips(count(rows), workers.share(count(rows), 4 * STRIP_ROWS))
-    parts = workers.map(lambda share: metric.nearest(rows[share], others), shares)
+    parts = workers.each(lambda share: metric.nearest(rows[share], others), shares)
     positions, distances = zip(*parts, strict=True)
     return np.concatenate(positions), np.concatenate(distances)
 

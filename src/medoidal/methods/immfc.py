@@ -78,7 +78,9 @@ class IMMFCMethod(CoveringMethod):
     def _cluster(
         self, solve: Callable[..., Solution], shape: str, graph: GraphSample | None, job: Job
     ) -> Solution:
-        compact = solve(job, find_medoids(job), self.softness)
+        def compact() -> Solution:
+            return solve(job, find_medoids(job), self.softness)
+
         return solve_shape(job, compact, shape, self.softness, graph)
 
     def _from_labels(self, job: Job, shape: str, labels: OldLabels) -> Solution | None:

@@ -42,7 +42,7 @@ class Diffusion:
         """The best of that and of some fresh starts, which find more of the small clusters."""
         masses, attempts = self._hierarchy.masses, range(TRIES if k <= MANY else 1)
         fresh = (partial(kmeans, self.points, masses, k, [SEED, attempt]) for attempt in attempts)
-        found = self._workers.map(call, [partial(self._from_level, k), *fresh])
+        found = self._workers.each(call, [partial(self._from_level, k), *fresh])
         return min(found, key=lambda fit: masses @ fit.distances)
 
     def silhouettes(self, ks: Sequence[int]) -> dict[int, float]:

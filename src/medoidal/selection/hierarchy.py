@@ -256,7 +256,7 @@ def build_hierarchy(metric: Metric, points: Points, weights: Vector, workers: Wo
         halvings = 0 if one is usual else math.log2(constants.NEIGHBOURS / one.neighbourhoods.size)
         return one.strength - constants.NARROW_HANDICAP * halvings
 
-    best = max(tried, key=beyond_chance)
+    best = tried[int(np.argmax(workers.each(beyond_chance, tried)))]
     # Along a curve of many vertices, chance leaves gaps that only more neighbours can span.
     wide = 2 * constants.NEIGHBOURS
     long = len(usual) > 4 * wide * len(usual.clusters)
@@ -284,5 +284,5 @@ def _search(
     metric: Metric, index: IVFIndex, points: Points, wanted: int, workers: Workers
 ) -> Neighbours:
     size = min(TASK_ROWS, workers.share(count(points), FEWEST_TASK_ROWS))
-    parts = (points[strip] for strip in strips(count(points), size))
-    return Neighbours.join(workers.map(lambda part: index.search(metric, part, wanted), parts))
+    parts = [points[strip] for strip in strips(count(points), size)]
+    return Neighbours.join(workers.each(lambda part: index.search(metric, part, wanted), parts))

@@ -44,7 +44,7 @@ def likeliest_mixture(
     if 1 < k <= constants.MOST_PARTS and points.shape[1] <= POSTERIOR_COLUMNS:
         whitened = _whitened(points, masses, np.zeros(len(points), np.int64))
         starts.append(kmeans(whitened, masses, k, [SEED, 0]).labels)
-    fits = sample.workers.map(lambda start: fit_mixture(points, masses, start, k, floors), starts)
+    fits = sample.workers.each(lambda start: fit_mixture(points, masses, start, k, floors), starts)
     return max(filter(None, fits), key=lambda fit: fit.log_likelihood, default=None)
 
 

@@ -6,6 +6,8 @@ near the tree's k. All are held to that one rule.
 """
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -24,8 +26,9 @@ def most_clusters(
     """None if every proposal has some cluster without evidence, as where clusters overlap."""
     hierarchy, k = sample.hierarchy, len(sample.hierarchy.clusters)
     elbow = max((finer for finer in nearby if finer > k), key=rounds.elbow, default=k)
-    proposed = sorted({k, roundest, elbow} & rounds.scores.keys(), reverse=True)
-    most = next((j for j in proposed if _round_ones_hold(hierarchy, rounds, j)), 0)
+    proposed = list({k, roundest, elbow} & rounds.scores.keys())
+    verdicts = sample.workers.each(partial(_round_ones_hold, hierarchy, rounds), proposed)
+    most = max(compress(proposed, verdicts), default=0)
     # In many dimensions the tree's borders are rough, and hide clusters that a cut can part.
     if sample.projection:
         most = max(_finer_cuts(hierarchy, range(max(k, most) + 1, nearby.stop)), default=most)

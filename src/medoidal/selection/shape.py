@@ -15,6 +15,7 @@ from medoidal.selection.graph_sample import GraphSample, graph_sample
 from medoidal.selection.hierarchy import TASK_ROWS
 from medoidal.selection.levels import ROUNDING
 from medoidal.selection.mixtures import likeliest_mixture, whitened_evidence
+from medoidal.selection.round_clusters import many_clusters
 from medoidal.selection.shaped import (
     DIFFUSION,
     Regions,
@@ -40,19 +41,26 @@ BETTER = (
 
 
 def solve_shape(
-    job: Job, compact: Solution, shape: str, softness: float, sample: GraphSample | None = None
+    job: Job,
+    solve_compact: Callable[[], Solution],
+    shape: str,
+    softness: float,
+    sample: GraphSample | None = None,
 ) -> Solution:
     """The solution of this shape, which says what that is and why."""
-    other, reason = None, ASKED
+    other, reason = None, _why_no_shape(job) if shape == "auto" else ASKED
+    if not reason:
+        compact, sample = (solve_compact(), sample) if sample else _first_look(job, solve_compact)
+        other = _better_shape(job, compact, sample, softness)
+        reason = CATEGORIES if job.metric.has_categories else NO_BETTER
+    else:
+        compact = solve_compact()
     if shape == "connected":
         sample, reason = sample or graph_sample(job), TOO_FEW
         if len(sample.hierarchy) >= job.k:
             far_group = _sets_apart(_labels(job, compact, sample), sample.hierarchy.remote)
             regions = find_regions(sample, job.k, unequal=far_group)
             other = connected_solution(job, sample, regions, softness, ASKED)
-    elif shape == "auto" and not (reason := _why_no_shape(job)):
-        other = _better_shape(job, compact, sample or graph_sample(job, coarse=True), softness)
-        reason = CATEGORIES if job.metric.has_categories else NO_BETTER
     return other or compact.reporting(shape="compact", shape_reason=reason)
 
 
@@ -93,6 +101,17 @@ def _why_no_shape(job: Job) -> str:
     return ""
 
 
+def _first_look(job: Job, solve_compact: Callable[[], Solution]) -> tuple[Solution, GraphSample]:
+    """The compact clusters, and a coarse sample with its tree.
+
+    On small inputs neither keeps two cores busy. A larger graph would add to the peak of memory.
+    """
+    if not job.metric.dense or is_wide(job.metric) or job.k > many_clusters():
+        return solve_compact(), graph_sample(job, coarse=True)
+    sample = graph_sample(job, coarse=True)
+    return job.workers.both(solve_compact, lambda: sample.hierarchy)[0], sample
+
+
 def _better_shape(
     job: Job, compact: Solution, sample: GraphSample, softness: float
 ) -> Solution | None:
@@ -106,7 +125,9 @@ def _better_shape(
     if _are_alike(labels, hierarchy.level(job.k), job.k):
         return None
     far_group = _sets_apart(labels, hierarchy.remote)  # which another shape must keep
-    score, regions = hierarchy.score(labels), find_regions(sample, job.k, unequal=far_group)
+    regions, score = job.workers.both(
+        partial(find_regions, sample, job.k, unequal=far_group), partial(hierarchy.score, labels)
+    )
     cut, cut_score, _ = regions
     # The tree's own clusters were not searched for, and so gain less by chance.
     margin = constants.MARGIN / (2 if hierarchy.is_natural(job.k) else 1)
@@ -125,7 +146,8 @@ def _better_shape(
     if fitted := _mixture(sample, job.k, labels, cut.labels):
         points = sample.rows.points[hierarchy.positions]
         own = fitted.mixture.posteriors(points)[0].argmax(axis=1)
-        own_score = max(hierarchy.score(own), whitened_evidence(sample, fitted.mixture))
+        whitened = partial(whitened_evidence, sample, fitted.mixture)
+        own_score = max(job.workers.both(partial(hierarchy.score, own), whitened))
         some = hierarchy.shuffled[: constants.ROWS]
         as_good = own_score > max(score, constants.LEAST_EVIDENCE) or (
             own_score > score - constants.MARGIN

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from medoidal._base.parallel import Workers
 from medoidal._base.types import Block, Indices, Points, take
 from medoidal.distances import Metric
 from medoidal.model.anchors import Anchors
@@ -55,10 +54,11 @@ def find_regions(sample: GraphSample, k: int, unequal: bool) -> Regions:
     hierarchy = sample.hierarchy
     if not sample.diffusion:
         return Regions(*hierarchy.cut(k, unequal))
-    with Workers(sample.workers.threads).pool() as pool:
-        cut = pool.submit(hierarchy.cut, k, unequal)
-        _, labels, distances, _ = sample.diffusion.best(k)
-        evidence, regions = hierarchy.score(labels), Regions(*cut.result())
+    means, cut = sample.workers.both(
+        partial(sample.diffusion.best, k), partial(hierarchy.cut, k, unequal)
+    )
+    labels, distances = means.labels, means.distances
+    evidence, regions = hierarchy.score(labels), Regions(*cut)
     if len(np.unique(labels)) == k and evidence > regions.evidence - constants.MARGIN / 2:
         return Regions(Cut(labels, float(hierarchy.masses @ distances)), evidence, DIFFUSION)
     return regions
@@ -153,7 +153,7 @@ def _shown(
     members = [own[at_home[own]] for own in firsts]
     if not all(map(len, members)):
         return None
-    each = list(job.workers.map(lambda own: _medoids(job.metric, rows.take(own), most), members))
+    each = job.workers.each(lambda own: _medoids(job.metric, rows.take(own), most), members)
     medoids, owners = Block.join(each), np.repeat(np.arange(job.k), list(map(len, each)))
     rule = replace(rule, medoids=medoids.points, owners=owners)
     return Solution(job.metric, rule, medoids, owners, diagnostics)

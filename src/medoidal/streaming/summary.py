@@ -70,7 +70,7 @@ def _reduce(
         medoids, masses = represent(distances, block.weights[rows], uniforms[first : first + group])
         return medoids + rows.start, masses
 
-    groups = list(workers.map(reduce_group, range(0, chunks, group)))
+    groups = workers.each(reduce_group, range(0, chunks, group))
     medoids, masses = (np.concatenate(parts) for parts in zip(*groups, strict=True))
     kept = masses > 0
     reduced = replace(block.take(medoids[kept]), weights=masses[kept], must_links=None)

@@ -18,7 +18,7 @@ from medoidal._base.types import Block, Indices, Matrix, Points, take
 from medoidal.distances import Metric
 from medoidal.distances.matrices import matrix_within
 from medoidal.methods.steps.means import by_means
-from medoidal.methods.steps.medoid_search import THREADED_PAIRS, FoundMedoids
+from medoidal.methods.steps.medoid_search import FoundMedoids, search_workers
 from medoidal.methods.steps.several_medoids import median_margin, settled_solution
 from medoidal.methods.steps.swaps import nearest_few
 from medoidal.model.diagnostics import Diagnostics
@@ -116,8 +116,7 @@ def _kernel_kmeans(starts: int, job: Job, region: _Region, _: float) -> _Settled
         )
         return kernel_kmeans(shared, masses, start, k)
 
-    each = job.workers.map if matrix.size > THREADED_PAIRS else map
-    found = list(each(search, range(starts)))
+    found = search_workers(job, matrix).each(search, range(starts))
     best = min(found[:1] + [one for one in found[1:] if one.sizes.all()], key=Partition.cost)
     overlap = np.bincount(labels * k + best.labels, masses, k * k).reshape(k, k)
     chosen = []

@@ -173,6 +173,6 @@ def _best_in_each(job: Job, medoids: Block, rivals: Block) -> tuple[Block, float
     # One cluster is too little work to hand to a thread.
     workers = workers_for(metric, len(sample) * len(rivals) // k, job.workers)
     runs = np.array_split(np.arange(k), workers.threads)
-    verdicts = workers.map(lambda run: list(map(judge, run)), runs)
+    verdicts = workers.each(lambda run: list(map(judge, run)), runs)
     winners, sums = zip(*chain.from_iterable(verdicts), strict=True)
     return Block.join([medoids, rivals]).take(np.array(winners)), float(sum(sums))

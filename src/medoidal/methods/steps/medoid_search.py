@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from medoidal._base.errors import TooFewRowsError
+from medoidal._base.parallel import SERIAL, Workers
 from medoidal._base.types import Block, Indices, Matrix, Vector, take
 from medoidal.distances.matrices import matrix_between, nearest
 from medoidal.methods.steps.farthest import farthest_from
@@ -33,6 +34,10 @@ class FoundMedoids(NamedTuple):
 
 def is_exact(job: Job) -> bool:
     return job.complete and len(job.sample) <= Budget.of(job.metric, job.k).exact
+
+
+def search_workers(job: Job, matrix: Matrix) -> Workers:
+    return job.workers if matrix.size > THREADED_PAIRS else SERIAL
 
 
 def find_medoids(
@@ -79,7 +84,7 @@ def _swap(
 
     if start.name not in ("k-means++", "random"):
         return search(0)
-    each = job.workers.map if matrix.size > THREADED_PAIRS else map
+    each = search_workers(job, matrix).each
     found: list[Swapped] = []
     for first in range(0, EXACT_RESTARTS if served is candidates else 2, 2):
         found = sorted([*found, *each(search, (first, first + 1))], key=lambda one: one.loss)
