@@ -21,7 +21,7 @@ class Rows:
         total = count(self.objects)
         return take(self.objects, np.linspace(0, total - 1, min(size, total)).astype(int))
 
-    def scan(self, measure):
+    def scan(self, measure, sample_size=0):
         measure, total = pickle.loads(pickle.dumps(measure)), count(self.objects)
         for first in range(0, total, self.batch):
             yield measure(take(self.objects, np.arange(first, min(first + self.batch, total))))

@@ -106,8 +106,9 @@ class Survey(Protocol):
     def sample(self, size: int) -> Objects:
         """Up to ``size`` rows from all over the source, in row order, whatever the seed."""
 
-    def scan(self, measure: Callable[[Objects], Result]) -> Iterator[Result]:
-        """Apply a picklable function to every batch. This costs a pass over the source."""
+    def scan(self, measure: Callable[[Objects], Result], sample_size: int = 0) -> Iterator[Result]:
+        """Apply a picklable function to every batch. This costs a pass over the source, after
+        which a ``sample`` of that size costs no other."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What a metric sees of a source before a fit."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -65,24 +65,38 @@ def _taken(rows: Indices, part: Part) -> Objects:
 class SourceSurvey:
     source: Source
     workers: Workers
+    # By their size, where picking rows from all over the source costs a pass.
+    _samples: dict[int, Objects] = field(default_factory=dict)
 
     @property
     def schema(self) -> Schema:
         return self.source.schema
 
     def sample(self, size: int) -> Objects:
-        source, rows = self.source, spread_rows(self.source.n_rows, size)
-        if source.seek_rows:  # picking rows from all over it is a pass, so let the workers make it
-            reading = Pass("Sampling", source, self.workers, SPAN_ROWS[1])
-            if source.n_rows > (each := max(source.seek_rows, reading.part_rows())):
-                starts = range(0, source.n_rows, each)
-                return join([*filter(count, reading.each_of(starts, each, partial(_taken, rows)))])
-        return source.take(rows).objects
+        rows = spread_rows(self.source.n_rows, size)
+        if not self.source.seek_rows:
+            return self.source.take(rows).objects
+        if size not in self._samples:
+            self._samples[size] = self._by_a_pass(rows)
+        return self._samples[size]
 
-    def scan(self, measure: Callable[[Objects], Result]) -> Iterator[Result]:
+    def _by_a_pass(self, rows: Indices) -> Objects:
+        source = self.source
+        reading = Pass("Sampling", source, self.workers, SPAN_ROWS[1])
+        if source.n_rows <= (each := max(source.seek_rows, reading.part_rows())):
+            return source.take(rows).objects
+        parts = reading.each_of(range(0, source.n_rows, each), each, partial(_taken, rows))
+        return join([*filter(count, parts)])
+
+    def scan(self, measure: Callable[[Objects], Result], sample_size: int = 0) -> Iterator[Result]:
         span = span_rows(4 * self.schema.width + self._text_bytes())
         reading = Pass("Measuring columns", self.source, self.workers, span, light=True)
-        return reading.each_batch(partial(_measure, measure))
+        if not (sample_size and self.source.seek_rows) or sample_size in self._samples:
+            yield from reading.each_batch(partial(_measure, measure))
+            return
+        glimpse = Glimpse(self.source, sample_size)
+        yield from glimpse.along(reading, partial(_measure, measure))
+        self._samples[sample_size] = glimpse.objects()
 
     def _text_bytes(self) -> int:
         """The size of a row's categories, going by the first few rows."""

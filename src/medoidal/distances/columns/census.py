@@ -37,10 +37,10 @@ class Census(NamedTuple):
     categories: dict[int, list[str]]  # by the column's position
 
 
-def take_census(survey: Survey, cells: Cells) -> Census:
+def take_census(survey: Survey, cells: Cells, sample_size: int = 0) -> Census:
     none = np.full((EXTREMES, cells.size), np.inf)
     total = Census(0, 0, np.zeros((3, cells.size)), none, -none, {})
-    for part in survey.scan(partial(_measure, cells)):
+    for part in survey.scan(partial(_measure, cells), sample_size):
         total = Census(
             total.rows + part.rows,
             total.filled_rows + part.filled_rows,

@@ -139,12 +139,17 @@ def _blank(name: str, cells: Cells, *, squared: bool, root: bool) -> ColumnMetri
 
 
 def sample_of(request: Request, budget: tuple[int, int]) -> Objects:
+    return request.survey.sample(_sample_size(request, budget))
+
+
+def _sample_size(request: Request, budget: tuple[int, int]) -> int:
     rows, cells = budget
-    return request.survey.sample(max(FEWEST_ROWS, min(rows, cells // request.schema.width)))
+    return max(FEWEST_ROWS, min(rows, cells // request.schema.width))
 
 
 def _surveyed(metric: ColumnMetric, request: Request) -> tuple[ColumnMetric, Matrix, Census]:
-    sample, census = sample_of(request, LARGE_SAMPLE), take_census(request.survey, metric.cells)
+    census = take_census(request.survey, metric.cells, _sample_size(request, LARGE_SAMPLE))
+    sample = sample_of(request, LARGE_SAMPLE)
     cells, census = with_ticks(with_categories(metric.cells, sample, census), census)
     return replace(metric, cells=cells), cells.read(sample), census
 
