@@ -47,10 +47,8 @@ class Baseline:
         values = values[filled] if filled.any() else values
         places = sum((values > limit).view(np.int8) for limit in self.limits[1:-1])
         places = np.where(values != values, BINS + 1, np.where(self.odd(values), BINS, places))
-        width = values.shape[1]
-        cells = places.astype(np.int64) * width + np.arange(width)
-        bins = np.bincount(cells.ravel(), minlength=(BINS + 2) * width).reshape(-1, width)
-        return bins.astype(np.float64)
+        # A bin at a time, as one count of all would take 16 bytes a value, of up to 13 million.
+        return np.array([(places == place).sum(axis=0) for place in range(BINS + 2)], np.float64)
 
 
 def has_columns(schema: Schema, metric: Metric) -> bool:
