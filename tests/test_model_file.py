@@ -156,8 +156,7 @@ def test_only_features_and_ids_are_stored(tmp_path):
         kind="a", name=[f"ID{row}" for row in range(200)], pin="SECRET", truth="CLASS"
     )
     table.to_csv(tmp_path / "t.csv", index=False)
-    source = read(tmp_path / "t.csv", id="name", label="truth", ignore=["pin"])
-    model = IMMFC(3, shape="compact").fit(source)
+    model = IMMFC(3).fit(read(tmp_path / "t.csv", id="name", label="truth", ignore=["pin"]))
     for predict_only, rows in ((False, 200), (True, sum(len(e.rows) for e in model.exemplars_))):
         assert model.save(tmp_path / "model", predict_only=predict_only) == rows
         with zipfile.ZipFile(tmp_path / "model") as archive:

@@ -18,6 +18,11 @@ def test_two_jobs_run_side_by_side():
     assert sorted(Workers(2).both(barrier.wait, barrier.wait)) == [0, 1]
 
 
+def test_the_caller_runs_the_first_job():
+    for _ in range(20):
+        assert Workers(2).both(threading.current_thread, list)[0] is threading.current_thread()
+
+
 @pytest.mark.parametrize("in_caller", [True, False])
 def test_after_an_error_on_any_thread_no_item_is_begun(in_caller):
     caller, barrier, begun = threading.current_thread(), threading.Barrier(2, timeout=10), []
@@ -32,4 +37,4 @@ def test_after_an_error_on_any_thread_no_item_is_begun(in_caller):
 
     with pytest.raises(KeyError):
         Workers(2).each(task, range(1_000))
-    assert len(begun) < 1_000
+    assert len(begun) < 100

@@ -73,24 +73,24 @@ class Workers:
         if (helpers := min(self.threads, len(items)) - 1) < 1:
             return list(map(function, items))
         results: dict[int, Result] = {}
-        places = iter(range(len(items)))
+        places = iter(range(1, len(items)))
 
-        def work() -> None:
+        def work(*first: int) -> None:
             try:
-                for place in places:
+                for place in chain(first, places):
                     results[place] = function(items[place])
             finally:
                 deque(places, 0)  # after an error or Ctrl-C, no other item is begun
 
         with ThreadPoolExecutor(helpers) as pool:
             others = [pool.submit(work) for _ in range(helpers)]
-            work()
+            work(0)
         for other in others:
             other.result()
         return [results[place] for place in range(len(items))]
 
     def both(self, one: Callable[[], Item], other: Callable[[], Result]) -> tuple[Item, Result]:
-        """Two different jobs side by side."""
+        """Two jobs side by side. The caller runs the first, which Ctrl-C can therefore stop."""
         jobs: list[Callable[[], Any]] = [one, other]
         first, second = self.each(call, jobs)
         return first, second

@@ -7,6 +7,7 @@ Where there are no clusters, k is the division that comes back best on other row
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,11 @@ from medoidal.solvers.balanced_cut import TRIES
 ANY_K = range(2, MAX_CLUSTERS + 1)
 
 
+class _Count(NamedTuple):
+    clusters: int | None  # None where there are none
+    two_gaussians: bool = False  # which may overlap too much to be clusters
+
+
 def choose_for(sample: GraphSample, ks: Sequence[int]) -> KChoice:
     """The best of the ascending ``ks``."""
     hierarchy = sample.hierarchy
@@ -43,12 +49,12 @@ def choose_for(sample: GraphSample, ks: Sequence[int]) -> KChoice:
         lowest = 1 if nearby.stop <= many_clusters() else nearby.start - 1
         curve = range(lowest, 1 + max(nearby.stop, constants.MOST_PARTS + 1))
         rounds = RoundClusters(sample, sorted({*curve, *asked}))
-        scores, (natural, gaussians) = rounds.scores, _natural_k(sample, rounds, nearby)
+        scores, (natural, two_gaussians) = rounds.scores, _count(sample, rounds, nearby)
 
     if natural is None:
         levels = rounds.divisions([k for k in ks if k > 1][: constants.MOST_PARTS - 1])
         # Two halves come back most easily and tell least, unless they are two overlapping groups.
-        levels.sort(key=lambda at: ((at.n_clusters == 2) != (gaussians == 2), -at.stability))
+        levels.sort(key=lambda at: ((at.n_clusters == 2) != two_gaussians, -at.stability))
         k = levels[0].n_clusters if levels and ks[0] > 1 else ks[0]
         if k == 1:
             levels.insert(0, Level(1, 0.0, 1.0, 1.0))
@@ -114,8 +120,7 @@ def _nearby_ks(sample: GraphSample) -> range:
     return nearby if k <= 2 * many_clusters() else range(0)
 
 
-def _natural_k(sample: GraphSample, rounds: RoundClusters, nearby: range) -> tuple[int | None, int]:
-    """The number of clusters if there are any, and that of Gaussians where it was counted."""
+def _count(sample: GraphSample, rounds: RoundClusters, nearby: range) -> _Count:
     hierarchy, roundest = sample.hierarchy, best_k(rounds.scores, nearby)
     natural: int | None
     if not hierarchy.has_clusters:
@@ -125,12 +130,12 @@ def _natural_k(sample: GraphSample, rounds: RoundClusters, nearby: range) -> tup
         natural = len(hierarchy.clusters)
     else:
         if dithered_categories(sample.metric):  # silhouettes would favour the coarsest category
-            roundest = max(sorted(rounds.scores.keys() & nearby), key=rounds.elbow)
+            roundest = rounds.last_elbow(nearby)
         if most := most_clusters(sample, rounds, nearby, roundest):
-            return most, 0
+            return _Count(most)
         natural = _overlapping_k(sample, rounds, roundest)
     gaussians, are_clusters = _gaussians(sample, rounds, natural)
-    return gaussians if are_clusters else natural, gaussians
+    return _Count(gaussians if are_clusters else natural, gaussians == 2)
 
 
 def _overlapping_k(sample: GraphSample, rounds: RoundClusters, roundest: int) -> int:

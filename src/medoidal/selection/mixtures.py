@@ -54,6 +54,18 @@ def count_gaussians(sample: GraphSample, rounds: RoundClusters, most: int) -> Mi
     return mixtures[-1] if 0 < len(mixtures) <= most else None
 
 
+def models_a_tail(
+    sample: GraphSample, fitted: FittedMixture, own: Indices, compact: Indices
+) -> bool:
+    """Gaussians have no long tails, so a mixture may spend a component on a halo around others.
+    That takes a cluster's place if the compact clusters and the halo together fit better."""
+    in_halo, k = fitted.mixture.halos()[own], len(fitted.mixture.means)
+    if not in_halo.any():
+        return False
+    more = likeliest_mixture(sample, k + 1, [np.where(in_halo, k, compact)], 2 * constants.ROWS)
+    return more is not None and _hannan_quinn(more, sample) > _hannan_quinn(fitted, sample)
+
+
 def whitened_evidence(sample: GraphSample, mixture: Mixture) -> float:
     whitened, labels = whitened_clusters(sample, mixture)
     return whitened.score(labels)

@@ -60,6 +60,12 @@ class RoundClusters:
         )
         return float((before - at) / (at - after)) if at > after else np.inf
 
+    def last_elbow(self, ks: range) -> int:
+        """The largest k with a sharp elbow, or else the k with the sharpest."""
+        tried = [k for k in ks if k in self.scores]
+        sharp = [k for k in tried if self.elbow(k) > constants.SHARPER]
+        return max(sharp, default=max(tried, key=self.elbow))
+
     def divisions(self, ks: Sequence[int]) -> list[Level]:
         """Each k as a level with no evidence, whose stability is that between two halves."""
         ks, weights, levels = [k for k in ks if k in self.scores], self.weights, []

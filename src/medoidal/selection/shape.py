@@ -13,8 +13,9 @@ from medoidal.selection import constants
 from medoidal.selection.dependence import explains_less
 from medoidal.selection.graph_sample import GraphSample, graph_sample
 from medoidal.selection.hierarchy import TASK_ROWS
+from medoidal.selection.layers import follows_layers
 from medoidal.selection.levels import ROUNDING
-from medoidal.selection.mixtures import likeliest_mixture, whitened_evidence
+from medoidal.selection.mixtures import likeliest_mixture, models_a_tail, whitened_evidence
 from medoidal.selection.round_clusters import many_clusters
 from medoidal.selection.shaped import (
     DIFFUSION,
@@ -48,19 +49,13 @@ def solve_shape(
     sample: GraphSample | None = None,
 ) -> Solution:
     """The solution of this shape, which says what that is and why."""
-    other, reason = None, _why_no_shape(job) if shape == "auto" else ASKED
-    if not reason:
-        compact, sample = (solve_compact(), sample) if sample else _first_look(job, solve_compact)
-        other = _better_shape(job, compact, sample, softness)
-        reason = CATEGORIES if job.metric.has_categories else NO_BETTER
-    else:
-        compact = solve_compact()
     if shape == "connected":
-        sample, reason = sample or graph_sample(job), TOO_FEW
-        if len(sample.hierarchy) >= job.k:
-            far_group = _sets_apart(_labels(job, compact, sample), sample.hierarchy.remote)
-            regions = find_regions(sample, job.k, unequal=far_group)
-            other = connected_solution(job, sample, regions, softness, ASKED)
+        return _connected(job, solve_compact(), sample or graph_sample(job), softness)
+    if excuse := ASKED if shape == "compact" else _why_no_shape(job):
+        return solve_compact().reporting(shape="compact", shape_reason=excuse)
+    compact, sample = (solve_compact(), sample) if sample else _first_look(job, solve_compact)
+    reason = CATEGORIES if job.metric.has_categories else NO_BETTER
+    other = _better_shape(job, compact, sample, softness)
     return other or compact.reporting(shape="compact", shape_reason=reason)
 
 
@@ -82,6 +77,15 @@ def solve_shape_from(
         return connected_solution(job, sample, regions, softness, reason)
     fitted = _mixture(sample, job.k, labels)
     return elliptical_solution(job, sample, fitted, softness, reason) if fitted else None
+
+
+def _connected(job: Job, compact: Solution, sample: GraphSample, softness: float) -> Solution:
+    other = None
+    if len(sample.hierarchy) >= job.k:
+        far_group = _sets_apart(_labels(job, compact, sample), sample.hierarchy.remote)
+        regions = find_regions(sample, job.k, unequal=far_group)
+        other = connected_solution(job, sample, regions, softness, ASKED)
+    return other or compact.reporting(shape="compact", shape_reason=TOO_FEW)
 
 
 def _why_no_shape(job: Job) -> str:
@@ -129,6 +133,8 @@ def _better_shape(
         partial(find_regions, sample, job.k, unequal=far_group), partial(hierarchy.score, labels)
     )
     cut, cut_score, _ = regions
+    if job.metric.has_categories:  # dithering strands some rows, which a cut would only tidy
+        score = max(score, hierarchy.score(move_vertices(hierarchy.graph, labels, 0.0).labels))
     # The tree's own clusters were not searched for, and so gain less by chance.
     margin = constants.MARGIN / (2 if hierarchy.is_natural(job.k) else 1)
     least = 2 * constants.LEAST_EVIDENCE if hierarchy.has_clusters else np.inf
@@ -137,7 +143,7 @@ def _better_shape(
     elif sample.diffusion and regions.algorithm == DIFFUSION:
         margin, least = constants.LEAST_EVIDENCE, 0.0  # as it never sought evidence
     promising = not sample.whole and cut_score >= score + margin / 2
-    if promising and not _follows_layers(sample, cut.labels):
+    if promising and not follows_layers(sample, cut.labels):
         return _better_shape(job, compact, graph_sample(job), softness)
     if _are_alike(labels, cut.labels, job.k):
         return None
@@ -151,33 +157,18 @@ def _better_shape(
         some = hierarchy.shuffled[: constants.ROWS]
         as_good = own_score > max(score, constants.LEAST_EVIDENCE) or (
             own_score > score - constants.MARGIN
-            and not fitted.mixture.has_halo()
             and not explains_less(points[some], own[some], labels[some])
+            and not models_a_tail(sample, fitted, own, labels)
         )
         if as_good and _sets_apart(own, hierarchy.remote) >= far_group:
             simpler = elliptical_solution(job, sample, fitted, softness, UNEQUAL)
             score = max(score, own_score) if simpler else score
     better = cut_score >= max(score + margin, least) - ROUNDING
     keeps_far_group = _sets_apart(cut.labels, hierarchy.remote) >= far_group
-    if not (better and keeps_far_group) or _follows_layers(sample, cut.labels):
+    if not (better and keeps_far_group) or follows_layers(sample, cut.labels):
         return simpler
     reason = BETTER.format(cut_score, score)
     return connected_solution(job, sample, regions, softness, reason) or simpler
-
-
-def _follows_layers(sample: GraphSample, labels: Indices) -> bool:
-    """Whole numbers that lie farther apart than neighbours do make layers, which a cut may peel
-    off: then far more of some cluster's rows are in one layer than chance would put there."""
-    hierarchy, sizes = sample.hierarchy, np.bincount(labels)[:, None]
-    for column in np.flatnonzero(sample.steps > hierarchy.unit):
-        values = sample.rows.points[hierarchy.positions, column]
-        layers = np.unique(values, return_inverse=True)[1]
-        counts = np.zeros((len(sizes), layers.max() + 1))
-        np.add.at(counts, (labels, layers), 1)
-        by_chance = sizes * counts.sum(axis=0) / len(labels)
-        if np.any(counts - by_chance > constants.ONE_LAYER * (sizes - by_chance)):
-            return True
-    return False
 
 
 def _labels(job: Job, compact: Solution, sample: GraphSample) -> Indices:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medoidal._base.types import Indices, Matrix, Vector
+from medoidal._base.types import Indices, Mask, Matrix, Vector
 from medoidal._kernels.jit import kernel
 
 MAX_ITER = 50
@@ -36,15 +36,16 @@ class Mixture(NamedTuple):
         totals = sum(chances[1:], chances[0])  # in one order, whatever the batch
         return (chances / totals).T, top + np.log(totals)
 
-    def has_halo(self) -> bool:
-        """Whether a component is wider than one of twice its mass, and has that one's mean within
-        a standard deviation. Gaussians have no long tails, so that is how they model one."""
+    def halos(self) -> Mask:
+        """Which components are wider than one of twice their mass, and have that one's mean within
+        a standard deviation."""
         narrowness = _log_determinants(self.whiteners.astype(np.float64))
         log_masses = self.log_peaks - narrowness
         offsets = (self.means - self.means[:, None]) @ self.whiteners.transpose(0, 2, 1)
         around = np.linalg.norm(offsets, axis=2) < 1
         lighter = log_masses[:, None] + np.log(2) < log_masses
-        return bool(np.any(around & lighter & (narrowness[:, None] < narrowness)))
+        halos: Mask = (around & lighter & (narrowness[:, None] < narrowness)).any(axis=1)
+        return halos
 
     def _logs(self, points: Matrix) -> Matrix:
         logs = np.empty((len(self.means), len(points)))
