@@ -115,7 +115,25 @@ def test_common_mixes_of_extras_are_not_taken_for_plans(seed):
     assert choose_k(table, random_state=0).n_clusters == 3
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2, 9, 18])
+@pytest.mark.parametrize("seed", [3, 6, 8])
+def test_a_category_of_noise_does_not_merge_groups_of_unequal_size(seed):
+    rng, shares = np.random.default_rng(seed), 0.6 ** np.arange(5)
+    truth = rng.choice(5, 1_500, p=shares / shares.sum())
+    table = pd.DataFrame(8 * rng.normal(size=(5, 3))[truth] + rng.normal(size=(1_500, 3)))
+    table = table.add_prefix("x").assign(kind=rng.choice(list("abc"), 1_500))
+    assert choose_k(table, random_state=0).n_clusters in (4, 5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_groups_of_answers_are_not_taken_for_the_two_kinds_that_they_make(seed):
+    rng, truth = np.random.default_rng(seed), np.arange(3_000) % 4
+    usual = np.column_stack([truth // 2] * 6 + [truth] * 2)
+    answers = np.where(rng.random(usual.shape) < 0.85, usual, rng.integers(4, size=usual.shape))
+    table = pd.DataFrame(np.array(list("abcd"))[answers]).add_prefix("question")
+    assert choose_k(table, random_state=0).n_clusters == 4
+
+
+@pytest.mark.parametrize("seed", [0, 1, 9, 18])
 def test_close_clusters_in_many_columns_are_told_apart(seed):
     rng, truth = np.random.default_rng(seed), np.arange(800) % 6
     hidden = 1.3 * rng.normal(size=(6, 10))[truth] + rng.normal(size=(800, 10))

@@ -172,7 +172,8 @@ def test_tight_spirals_of_few_rows_are_followed():
 def test_categories_are_not_taken_for_shapes():
     X, _ = blobs(300, width=2, gap=5)
     table = pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "c": list("abc") * 100})
-    assert fit(table, 3, "auto").shape_reason_.startswith("Categories")
+    assert fit(table, 3, "auto").shape_ == "compact"
+    assert fit(table, 5, "auto").shape_reason_.startswith("Categories")
     assert_sound(fit(table, 3), table, 3)
 
 

@@ -20,6 +20,7 @@ from medoidal.selection.diffusion import Diffusion
 from medoidal.selection.dithering import dithered_categories
 from medoidal.selection.graph_sample import GraphSample
 from medoidal.selection.hierarchy import Hierarchy
+from medoidal.selection.layers import evidence_without
 from medoidal.selection.levels import MOST_LEVELS, tree_levels
 from medoidal.selection.mixtures import count_gaussians, whitened_evidence
 from medoidal.selection.proposals import most_clusters
@@ -114,8 +115,11 @@ def _nearby_ks(sample: GraphSample) -> range:
         most = many_clusters() - 1 if few_rows else constants.MOST_PARTS
         return range(2, 1 + min(most, int(len(sample.rows) / constants.ROWS_A_NEIGHBOUR)))
     k, doubt = len(hierarchy.clusters), constants.LEAST_EVIDENCE / hierarchy.strength
-    # The rows that differ from a cluster in one category may pass for a minor cluster.
-    fewest = 2 if dithered_categories(sample.metric) else math.ceil(k * (1 - doubt))
+    fewest, categories = math.ceil(k * (1 - doubt)), dithered_categories(sample.metric)
+    # The rows that differ from a cluster in one category may pass for another, but not without it.
+    if categories and fewest > 2:
+        holds = evidence_without(sample, hierarchy.level(k), categories) > constants.LEAST_EVIDENCE
+        fewest = fewest if holds else 2
     nearby = range(max(2, fewest), int(k * constants.FINER) + 3)
     return nearby if k <= 2 * many_clusters() else range(0)
 

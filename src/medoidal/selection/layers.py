@@ -1,4 +1,7 @@
-"""Whole numbers that lie farther apart than neighbours do make layers, which a cut may peel off."""
+"""Categories, and whole numbers that lie farther apart than neighbours do, make layers.
+
+Those may pass for clusters, but real ones also lie apart without such columns.
+"""
 
 import numpy as np
 
@@ -17,13 +20,18 @@ def follows_layers(sample: GraphSample, labels: Indices) -> bool:
     columns = (sample.rows.points[hierarchy.positions, column] for column in layered)
     if not any(_gathers_at_one(values, labels) for values in columns):
         return False
-    order = hierarchy.shuffled
+    return evidence_without(sample, labels, layered) < constants.MARGIN * (2 if sample.whole else 1)
+
+
+def evidence_without(sample: GraphSample, labels: Indices, columns: Indices | list[int]) -> float:
+    """The evidence for some clusters of the vertices, among the other columns alone."""
+    hierarchy, order = sample.hierarchy, sample.hierarchy.shuffled
     flattened = hierarchy.index.points[order]
-    flattened[:, layered] = 0
+    flattened[:, columns] = 0
     rest = build_hierarchy(sample.metric, flattened, hierarchy.masses[order], sample.workers)
     # One stray vertex would be its cluster's thinnest waist.
     settled = move_vertices(rest.graph, labels[order][rest.positions], 0.0).labels
-    return rest.score(settled) < constants.MARGIN * (2 if sample.whole else 1)
+    return rest.score(settled)
 
 
 def _gathers_at_one(values: Vector, labels: Indices) -> bool:

@@ -17,7 +17,6 @@ from medoidal.selection.graph_sample import GraphSample
 from medoidal.selection.hierarchy import Hierarchy, balanced
 from medoidal.selection.mixtures import improving_mixtures, whitened_clusters
 from medoidal.selection.round_clusters import RoundClusters
-from medoidal.solvers.balanced_cut import move_vertices
 
 
 def most_clusters(
@@ -42,12 +41,8 @@ def most_clusters(
 
 
 def _round_ones_hold(hierarchy: Hierarchy, rounds: RoundClusters, k: int) -> bool:
-    """As they are, they owe nothing to the graph, so any evidence counts. But one stray vertex
-    would be its cluster's thinnest waist, so they get a second try with those moved."""
-    labels = rounds.vertex_labels(k)
-    return _each_holds(hierarchy, labels, k, least=0) or _each_holds(
-        hierarchy, move_vertices(hierarchy.graph, labels, 0.0).labels, k
-    )
+    """They owe nothing to the graph, so any evidence beyond chance counts."""
+    return _each_holds(hierarchy, rounds.vertex_labels(k), k, least=0)
 
 
 def _finer_cuts(hierarchy: Hierarchy, ks: range) -> Iterator[int]:

@@ -54,7 +54,7 @@ def solve_shape(
     if excuse := ASKED if shape == "compact" else _why_no_shape(job):
         return solve_compact().reporting(shape="compact", shape_reason=excuse)
     compact, sample = (solve_compact(), sample) if sample else _first_look(job, solve_compact)
-    reason = CATEGORIES if job.metric.has_categories else NO_BETTER
+    reason = CATEGORIES if _would_follow_categories(job, sample) else NO_BETTER
     other = _better_shape(job, compact, sample, softness)
     return other or compact.reporting(shape="compact", shape_reason=reason)
 
@@ -122,8 +122,7 @@ def _better_shape(
     hierarchy = sample.hierarchy
     if len(hierarchy) < constants.NARROW_NEIGHBOURS * job.k:
         return None
-    # Any other cut would follow the order that categories were dithered in.
-    if job.metric.has_categories and not hierarchy.is_natural(job.k):
+    if _would_follow_categories(job, sample):
         return None
     labels = _labels(job, compact, sample)
     if _are_alike(labels, hierarchy.level(job.k), job.k):
@@ -169,6 +168,11 @@ def _better_shape(
         return simpler
     reason = BETTER.format(cut_score, score)
     return connected_solution(job, sample, regions, softness, reason) or simpler
+
+
+def _would_follow_categories(job: Job, sample: GraphSample) -> bool:
+    """Any cut but the tree's own would follow the order that they were dithered in."""
+    return job.metric.has_categories and not sample.hierarchy.is_natural(job.k)
 
 
 def _labels(job: Job, compact: Solution, sample: GraphSample) -> Indices:
