@@ -115,6 +115,16 @@ def test_common_mixes_of_extras_are_not_taken_for_plans(seed):
     assert choose_k(table, random_state=0).n_clusters == 3
 
 
+@pytest.mark.parametrize("seed", range(3, 7))
+def test_slips_in_categories_do_not_split_groups_that_numbers_set_apart(seed):
+    rng, truth = np.random.default_rng(seed), np.arange(1_500) % 3
+    table = pd.DataFrame(6 * rng.normal(size=(3, 2))[truth] + rng.normal(size=(1_500, 2)))
+    is_usual = rng.random((1_500, 3)) < 0.85
+    answers = np.where(is_usual, truth[:, None], rng.integers(3, size=is_usual.shape))
+    table = table.add_prefix("x").join(pd.DataFrame(np.array(list("abc"))[answers]).add_prefix("q"))
+    assert choose_k(table, random_state=0).n_clusters == 3
+
+
 @pytest.mark.parametrize("seed", [3, 6, 8])
 def test_a_category_of_noise_does_not_merge_groups_of_unequal_size(seed):
     rng, shares = np.random.default_rng(seed), 0.6 ** np.arange(5)

@@ -20,7 +20,7 @@ from medoidal.selection.diffusion import Diffusion
 from medoidal.selection.dithering import dithered_categories
 from medoidal.selection.graph_sample import GraphSample
 from medoidal.selection.hierarchy import Hierarchy
-from medoidal.selection.layers import evidence_without
+from medoidal.selection.layers import count_apart
 from medoidal.selection.levels import MOST_LEVELS, tree_levels
 from medoidal.selection.mixtures import count_gaussians, whitened_evidence
 from medoidal.selection.proposals import most_clusters
@@ -118,8 +118,7 @@ def _nearby_ks(sample: GraphSample) -> range:
     fewest, categories = math.ceil(k * (1 - doubt)), dithered_categories(sample.metric)
     # The rows that differ from a cluster in one category may pass for another, but not without it.
     if categories and fewest > 2:
-        holds = evidence_without(sample, hierarchy.level(k), categories) > constants.LEAST_EVIDENCE
-        fewest = fewest if holds else 2
+        fewest = min(fewest, count_apart(sample, hierarchy.level(k), categories))
     nearby = range(max(2, fewest), int(k * constants.FINER) + 3)
     return nearby if k <= 2 * many_clusters() else range(0)
 

@@ -8,7 +8,7 @@ import numpy as np
 from medoidal._base.types import Indices, Vector
 from medoidal.selection import constants
 from medoidal.selection.graph_sample import GraphSample
-from medoidal.selection.hierarchy import build_hierarchy
+from medoidal.selection.hierarchy import Hierarchy, build_hierarchy
 from medoidal.solvers.balanced_cut import move_vertices
 
 
@@ -20,18 +20,26 @@ def follows_layers(sample: GraphSample, labels: Indices) -> bool:
     columns = (sample.rows.points[hierarchy.positions, column] for column in layered)
     if not any(_gathers_at_one(values, labels) for values in columns):
         return False
-    return evidence_without(sample, labels, layered) < constants.MARGIN * (2 if sample.whole else 1)
+    rest, settled = _without(sample, labels, layered)
+    return rest.score(settled) < constants.MARGIN * (2 if sample.whole else 1)
 
 
-def evidence_without(sample: GraphSample, labels: Indices, columns: Indices | list[int]) -> float:
-    """The evidence for some clusters of the vertices, among the other columns alone."""
+def count_apart(sample: GraphSample, labels: Indices, columns: list[int]) -> int:
+    """How many of these clusters have evidence without those columns."""
+    rest, settled = _without(sample, labels, columns)
+    return int(np.count_nonzero(rest.weigh(settled).log_ratios > constants.LEAST_EVIDENCE))
+
+
+def _without(
+    sample: GraphSample, labels: Indices, columns: Indices | list[int]
+) -> tuple[Hierarchy, Indices]:
+    """The hierarchy of the other columns alone, and the labels of its vertices."""
     hierarchy, order = sample.hierarchy, sample.hierarchy.shuffled
     flattened = hierarchy.index.points[order]
     flattened[:, columns] = 0
     rest = build_hierarchy(sample.metric, flattened, hierarchy.masses[order], sample.workers)
     # One stray vertex would be its cluster's thinnest waist.
-    settled = move_vertices(rest.graph, labels[order][rest.positions], 0.0).labels
-    return rest.score(settled)
+    return rest, move_vertices(rest.graph, labels[order][rest.positions], 0.0).labels
 
 
 def _gathers_at_one(values: Vector, labels: Indices) -> bool:
