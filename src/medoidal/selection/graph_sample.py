@@ -8,7 +8,7 @@ import numpy as np
 from medoidal._base.parallel import SERIAL, Workers
 from medoidal._base.types import Block, Matrix, Points, Vector
 from medoidal.distances import Metric
-from medoidal.distances.matrices import matrix_within
+from medoidal.distances.matrices import matrix_within, workers_for
 from medoidal.distances.precomputed import Precomputed
 from medoidal.model.projection import Projection, SphericalProjection, find_projection
 from medoidal.selection import constants
@@ -73,7 +73,7 @@ def sample_of_rows(
     metric: Metric, rows: Block, workers: Workers, whole: bool = True
 ) -> GraphSample:
     """From rows in random order."""
-    rng = np.random.default_rng(SEED + 1)
+    rng, workers = np.random.default_rng(SEED + 1), workers_for(metric, len(rows) ** 2, workers)
     if projection := find_projection(metric, rows.points, rng):
         sample = GraphSample(rows, projection, projection.encode(rows.points), workers, whole)
         if sample.diffusion and len(sample.hierarchy.clusters) <= constants.MOST_PARTS:

@@ -113,7 +113,7 @@ def _first_look(job: Job, solve_compact: Callable[[], Solution]) -> tuple[Soluti
     if not job.metric.dense or is_wide(job.metric) or job.k > many_clusters():
         return solve_compact(), graph_sample(job, coarse=True)
     sample = graph_sample(job, coarse=True)
-    return job.workers.both(solve_compact, lambda: sample.hierarchy)[0], sample
+    return sample.workers.both(solve_compact, lambda: sample.hierarchy)[0], sample
 
 
 def _better_shape(
@@ -128,7 +128,7 @@ def _better_shape(
     if _are_alike(labels, hierarchy.level(job.k), job.k):
         return None
     far_group = _sets_apart(labels, hierarchy.remote)  # which another shape must keep
-    regions, score = job.workers.both(
+    regions, score = sample.workers.both(
         partial(find_regions, sample, job.k, unequal=far_group), partial(hierarchy.score, labels)
     )
     cut, cut_score, _ = regions
@@ -152,7 +152,7 @@ def _better_shape(
         points = sample.rows.points[hierarchy.positions]
         own = fitted.mixture.posteriors(points)[0].argmax(axis=1)
         whitened = partial(whitened_evidence, sample, fitted.mixture)
-        own_score = max(job.workers.both(partial(hierarchy.score, own), whitened))
+        own_score = max(sample.workers.both(partial(hierarchy.score, own), whitened))
         some = hierarchy.shuffled[: constants.ROWS]
         as_good = own_score > max(score, constants.LEAST_EVIDENCE) or (
             own_score > score - constants.MARGIN
