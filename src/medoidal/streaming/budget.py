@@ -70,8 +70,8 @@ class Budget(NamedTuple):
         candidates, served = least.candidates, least.served
         if metric.dense and rows:  # whose refinement makes up for a small first search
             candidates = min(candidates, max(rows // 16, 12 * k))
-            if wide:  # narrow rows are quickly served, and a few would miss skewed columns' tails
-                served = min(served, max(rows // 6, 40 * k))
+            # Narrow rows are quickly served, and a few would miss skewed columns' tails.
+            served = min(served, max(rows // 6 if wide else max(rows // 2, least.exact), 40 * k))
         size = max(1, metric.held_bytes)
         documents = metric.holds_documents
         room = DOCUMENT_BYTES if documents else SAMPLE_BYTES
