@@ -115,12 +115,13 @@ def _nearby_ks(sample: GraphSample) -> range:
         most = many_clusters() - 1 if few_rows else constants.MOST_PARTS
         return range(2, 1 + min(most, int(len(sample.rows) / constants.ROWS_A_NEIGHBOUR)))
     k, doubt = len(hierarchy.clusters), constants.LEAST_EVIDENCE / hierarchy.strength
+    if k > 2 * many_clusters():
+        return range(0)
     fewest, categories = math.ceil(k * (1 - doubt)), dithered_categories(sample.metric)
     # The rows that differ from a cluster in one category may pass for another, but not without it.
     if categories and fewest > 2:
         fewest = min(fewest, count_apart(sample, hierarchy.level(k), categories))
-    nearby = range(max(2, fewest), int(k * constants.FINER) + 3)
-    return nearby if k <= 2 * many_clusters() else range(0)
+    return range(max(2, fewest), int(k * constants.FINER) + 3)
 
 
 def _count(sample: GraphSample, rounds: RoundClusters, nearby: range) -> _Count:

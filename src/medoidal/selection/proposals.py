@@ -6,7 +6,6 @@ near the tree's k. All are held to that one rule.
 """
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -26,7 +25,10 @@ def most_clusters(
     hierarchy, k = sample.hierarchy, len(sample.hierarchy.clusters)
     elbow = max((finer for finer in nearby if finer > k), key=rounds.elbow, default=k)
     proposed = list({k, roundest, elbow} & rounds.scores.keys())
-    verdicts = sample.workers.each(partial(_round_ones_hold, hierarchy, rounds), proposed)
+    # Round clusters owe nothing to the graph, so any evidence beyond chance counts.
+    verdicts = sample.workers.each(
+        lambda size: _weakest(hierarchy, rounds.vertex_labels(size), size) > 0, proposed
+    )
     most = max(compress(proposed, verdicts), default=0)
     # In many dimensions the tree's borders are rough, and hide clusters that a cut can part.
     if sample.projection:
@@ -35,24 +37,23 @@ def most_clusters(
     ks = range(most or min(k, roundest), min(nearby.stop, constants.MOST_PARTS + 1))
     for mixture in improving_mixtures(sample, rounds, ks) if len(ks) > 1 else ():
         size = len(mixture.means)
-        if size > most and _each_holds(*whitened_clusters(sample, mixture), size):
+        if (
+            size > most
+            and _weakest(*whitened_clusters(sample, mixture), size) > constants.LEAST_EVIDENCE
+        ):
             most = size
     return most or None
 
 
-def _round_ones_hold(hierarchy: Hierarchy, rounds: RoundClusters, k: int) -> bool:
-    """They owe nothing to the graph, so any evidence beyond chance counts."""
-    return _each_holds(hierarchy, rounds.vertex_labels(k), k, least=0)
-
-
 def _finer_cuts(hierarchy: Hierarchy, ks: range) -> Iterator[int]:
     for k in ks:
-        if not _each_holds(hierarchy, balanced(hierarchy.graph, hierarchy.level(k)).labels, k):
+        cut = balanced(hierarchy.graph, hierarchy.level(k))
+        if not _weakest(hierarchy, cut.labels, k) > constants.LEAST_EVIDENCE:
             return
         yield k
 
 
-def _each_holds(hierarchy: Hierarchy, labels: Indices, k: int, least: float | None = None) -> bool:
-    """Whether there are k clusters, and each has more than the ``least`` evidence."""
-    least = constants.LEAST_EVIDENCE if least is None else least
-    return bool(np.count_nonzero(hierarchy.weigh(labels).log_ratios > least) == k)
+def _weakest(hierarchy: Hierarchy, labels: Indices, k: int) -> float:
+    """The least evidence for any of k clusters. An empty one has none at all."""
+    evidence = hierarchy.weigh(labels).log_ratios
+    return float(evidence.min()) if len(evidence) == k else -np.inf
