@@ -1,7 +1,14 @@
 """Fuzzy clustering with several weighted medoids a cluster: Algorithm-1 of the IMMFC paper.
 
 Wang, Chen and Mei, "Incremental Fuzzy Clustering With Multiple Medoids for Large Data" (2014).
-Here each row also has a mass; with masses of 1 this is the paper's method.
+Here each row also has a mass; with masses of 1 this is the paper's method. Where the paper is
+wrong or silent:
+
+- The mean in eq. 15 is misprinted. It runs over the objects in p+, for a fixed cluster.
+- The procedure for q+ orders clusters by alpha alone, which can give negative memberships when
+  Su > 0. Here they are ordered by alpha less Su times the partners' memberships.
+- Memberships are updated one object after another, so the objective never rises.
+- Where fewer than t objects have weight in a cluster, the next medoids are those of lowest beta.
 """
 
 from typing import NamedTuple
