@@ -1,6 +1,16 @@
 """Output to a folder of parts, and input from an S3 server. The folder given is used for scratch.
 
 The command runs in this process, warmed up, so imports and starting a cluster do not count.
+
+The manual's estimate for ten billion rows comes from these runs' CPU times for each million rows.
+They are 640 GB, and 9,537 tasks in each of two passes. On 100 workers of one core, these overlap:
+
+- the workers summarise, merge, label and write: 279 ms a million, or 28 s;
+- the caller hands out tasks and adds up counts: 4.9 ms, or 49 s;
+- the scheduler: 11.1 ms, or 111 s;
+- storage gives the rows twice and takes 97 GB of parts: 140 s at 10 GB/s.
+
+From a table, scaling takes a further pass.
 """
 
 import io
