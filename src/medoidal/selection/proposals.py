@@ -3,9 +3,13 @@
 Two close clusters that are far from the rest have less evidence each than together, so the tree may
 take them for one. K-medoids, cuts of the graph and Gaussian mixtures therefore propose partitions
 near the tree's k. All are held to that one rule.
+
+The halves of one long cluster gain evidence too, where the others are far. So round clusters and
+mixtures that outnumber the tree's must also have a valley between every two.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -16,6 +20,8 @@ from medoidal.selection.graph_sample import GraphSample
 from medoidal.selection.hierarchy import Hierarchy, balanced
 from medoidal.selection.mixtures import improving_mixtures, whitened_clusters
 from medoidal.selection.round_clusters import RoundClusters
+from medoidal.selection.valleys import has_valleys
+from medoidal.solvers.gaussian_mixture import Mixture
 
 
 def most_clusters(
@@ -25,10 +31,7 @@ def most_clusters(
     hierarchy, k = sample.hierarchy, len(sample.hierarchy.clusters)
     elbow = max((finer for finer in nearby if finer > k), key=rounds.elbow, default=k)
     proposed = list({k, roundest, elbow} & rounds.scores.keys())
-    # Round clusters owe nothing to the graph, so any evidence beyond chance counts.
-    verdicts = sample.workers.each(
-        lambda size: _weakest(hierarchy, rounds.vertex_labels(size), size) > 0, proposed
-    )
+    verdicts = sample.workers.each(partial(_round_clusters_hold, hierarchy, rounds), proposed)
     most = max(compress(proposed, verdicts), default=0)
     # In many dimensions the tree's borders are rough, and hide clusters that a cut can part.
     if sample.projection:
@@ -36,13 +39,26 @@ def most_clusters(
     # Long clusters that touch, as two species do in their sizes, part only once they are whitened.
     ks = range(most or min(k, roundest), min(nearby.stop, constants.MOST_PARTS + 1))
     for mixture in improving_mixtures(sample, rounds, ks) if len(ks) > 1 else ():
-        size = len(mixture.means)
-        if (
-            size > most
-            and _weakest(*whitened_clusters(sample, mixture), size) > constants.LEAST_EVIDENCE
-        ):
-            most = size
+        if len(mixture.means) > most and _mixture_holds(sample, mixture):
+            most = len(mixture.means)
     return most or None
+
+
+def _round_clusters_hold(hierarchy: Hierarchy, rounds: RoundClusters, k: int) -> bool:
+    # They owe nothing to the graph, so any evidence beyond chance counts.
+    holds = _weakest(hierarchy, rounds.vertex_labels(k), k) > 0
+    if holds and k > len(hierarchy.clusters):
+        return has_valleys(rounds.lengths, rounds.weights, rounds.labels(k))
+    return holds
+
+
+def _mixture_holds(sample: GraphSample, mixture: Mixture) -> bool:
+    (whitened, labels), k = whitened_clusters(sample, mixture), len(mixture.means)
+    holds = _weakest(whitened, labels, k) > constants.LEAST_EVIDENCE
+    if holds and k > len(sample.hierarchy.clusters):
+        lengths = whitened.metric.as_lengths(whitened.metric.within(whitened.index.points))
+        return has_valleys(lengths, whitened.masses, labels, constants.LEAST_EVIDENCE)
+    return holds
 
 
 def _finer_cuts(hierarchy: Hierarchy, ks: range) -> Iterator[int]:
