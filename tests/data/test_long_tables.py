@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from medoidal import KMedoids, load, read
-from medoidal.data.sources import long_tables
+from medoidal.data.sources import long_tables, skipped_steps
 
 ROLES = {"series": "sensor", "time": "time"}
 
@@ -161,3 +161,51 @@ def test_what_a_series_lacks_is_named():
         read(table.assign(damp=table.value.where(table.sensor != "S01")), **ROLES)
     with pytest.raises(ValueError, match='has a "sensor" and a "time"'):
         read(table.assign(time=np.nan), **ROLES)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("cells", [300, 1 << 20])
+def test_rows_that_are_absent_count_as_blank_readings(seed, cells, monkeypatch):
+    monkeypatch.setattr(long_tables, "CELLS_AT_ONCE", cells)
+    rng, table = np.random.default_rng(seed), readings().assign(b=lambda t: t.value**2)
+    step = table.groupby("sensor").cumcount()
+    lost = step.between(1, 38) & ((rng.random(len(table)) < 0.1) | step.between(20, 25))
+    table["time"] += pd.to_timedelta(rng.integers(-30, 30, len(table)), unit="s")
+    blanked = table.assign(value=table.value.mask(lost), b=table.b.mask(lost))
+    absent, blank = read(table[~lost], **ROLES), read(blanked, **ROLES)
+    assert absent.notes[0].startswith(f"Took {lost.sum()} readings as missing")
+    for one, other in zip(whole(absent).objects, whole(blank).objects, strict=True):
+        assert_array_equal(one, other)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.date_range("2020-01-01", periods=30, freq="MS"),
+        pd.date_range("2024-03-04", periods=29).insert(0, pd.Timestamp("1970-01-01")),
+    ],
+    ids=["months", "a mistyped date"],
+)
+def test_some_uneven_times_skip_nothing(times):
+    table = pd.DataFrame({"sensor": "a", "time": times, "value": np.arange(30.0) ** 2})
+    alone = pd.DataFrame({"sensor": ["b"], "time": times[:1], "value": 7.0})
+    series = whole(read(pd.concat([table, alone]), **ROLES)).objects
+    assert [one.tolist() for one in series] == [table.value.tolist(), [7]]
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("limit", [250, 100_000])
+def test_irregular_times_keep_their_proportions_in_a_bounded_length(seed, limit, monkeypatch):
+    monkeypatch.setattr(skipped_steps, "MAX_SERIES_LENGTH", limit)
+    times = np.random.default_rng(seed).exponential(np.repeat([1, 4], 100)).cumsum()
+    table = pd.DataFrame({"sensor": "a", "time": times, "value": times})
+    series = whole(read(table, **ROLES)).objects[0]
+    assert_array_equal(series[~np.isnan(series)], times)
+    assert len(series) <= min(limit, 3 * len(times))
+    if limit > 3 * len(times):
+        assert np.argmax(series >= times[100]) < len(series) / 3
+
+
+def test_rows_of_other_series_are_no_skipped_steps():
+    table = pd.DataFrame({"sensor": list("aaabbaabbb"), "value": np.arange(10.0) ** 2})
+    assert list(map(len, whole(read(table, series="sensor")).objects)) == [5, 5]

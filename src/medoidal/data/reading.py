@@ -94,7 +94,7 @@ def read(
         In a table with a row for each reading, the column that tells which series it is of. Each
         series is then one row, and the numbers that change within a series are its channels.
     time : str or int, optional
-        The column that puts those readings in order. Without ``series``, each file is a series.
+        The column of those readings' times. Without ``series``, each file is a series.
     format : str, optional
         ``"csv"``, ``"parquet"``, ``"jsonl"``, ``"xlsx"``, ``"arff"``, ``"npy"``, ``"npz"``,
         ``"lines"`` (a string a line), ``"series"`` (a series a line) or ``"documents"`` (a string

@@ -24,6 +24,7 @@ from medoidal.data.infer.column_names import Names
 from medoidal.data.infer.plan import quoted
 from medoidal.data.infer.roles import filled_column
 from medoidal.data.options import Options
+from medoidal.data.sources.skipped_steps import skipped_steps
 from medoidal.data.sources.tables import TableSource, glimpse, open_table
 
 FILE = "file"  # the column of ids where each file is a series
@@ -32,6 +33,7 @@ TIME_NAMES = ("time", "timestamp")
 HABITS = ("decimal", "day_first")
 UNPLACED = "Passed over {} with no id or no time."
 REPEATED = "Averaged {} with another of the same series and time."
+SKIPPED = "Took {} as missing, where a series skips some times."
 
 
 class Readings(NamedTuple):
@@ -95,7 +97,7 @@ def open_rows(table: RawTable, options: Options, like: Schema | None) -> TableSo
         rows = take(readings.others.select(constant), readings.firsts)
         readings = readings._replace(values=readings.values[:, places])
         _check_channels(readings, series, channels)
-        steps = _steps(readings, series, notes)
+        steps = _steps(readings, series, time is not None, notes)
         fragments.append(KeptFragment(rows.append_column(listed, steps), table.origin.name, spool))
     if 3 * notes[REPEATED] > flat.n_rows:
         raise InputError(
@@ -242,14 +244,14 @@ def _check_channels(readings: Readings, id_name: str, channels: list[str]) -> No
         )
 
 
-def _steps(readings: Readings, id_name: str, notes: Counter[str]) -> pa.Array:
+def _steps(readings: Readings, id_name: str, timed: bool, notes: Counter[str]) -> pa.Array:
     """A list for each series, with the mean of its readings at each time."""
     series, times, values = readings.series, readings.values[:, 0], readings.values[:, 1:]
     starts = np.flatnonzero(np.append(True, (np.diff(series) != 0) | (np.diff(times) != 0)))
     notes[REPEATED] += len(series) - len(starts)
     known = np.add.reduceat(values == values, starts)
     sums = np.add.reduceat(np.where(values == values, values, 0), starts)
-    steps = arrow.from_numpy((sums / np.where(known, known, np.nan)).ravel())
+    means = sums / np.where(known, known, np.nan)
     bounds = np.append(np.searchsorted(starts, readings.firsts), len(starts))
     for at in np.flatnonzero(np.diff(bounds) > MAX_SERIES_LENGTH)[:1]:
         id = readings.others[id_name][int(readings.firsts[at])].as_py()
@@ -257,6 +259,14 @@ def _steps(readings: Readings, id_name: str, notes: Counter[str]) -> pa.Array:
             f"Series {quoted(id)} has more than {MAX_SERIES_LENGTH:,} steps, the limit. "
             "Downsample it."
         )
+    if timed:
+        blanks = np.repeat(np.arange(len(starts)), skipped_steps(times[starts], bounds))
+        means, bounds = (
+            np.insert(means, blanks, np.nan, axis=0),
+            bounds + blanks.searchsorted(bounds),
+        )
+        notes[SKIPPED] += len(blanks)
+    steps = arrow.from_numpy(means.ravel())
     if values.shape[1] > 1:
         steps = pa.FixedSizeListArray.from_arrays(steps, values.shape[1])
     return pa.LargeListArray.from_arrays(arrow.from_numpy(bounds), steps)
