@@ -3,35 +3,47 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.spatial.distance import cdist
 
 from medoidal import choose_k
-from medoidal.selection.valleys import has_valleys, stretch_counts
+from medoidal.selection.valleys import lines_between
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_counts_from_distances_agree_with_those_from_coordinates(seed):
+def test_all_lines_at_once_agree_with_each_alone(seed):
     rng, labels = np.random.default_rng(seed), np.arange(200) % 4
     points = rng.normal(size=(4, 3))[labels] + rng.normal(size=(200, 3))
     weights = rng.integers(1, 4, 200).astype(float)
     means = [np.average(points, 0, weights * (labels == cluster)) for cluster in range(4)]
-    midway, at_mean = stretch_counts(cdist(points, points), weights, labels)
-    for own, other in itertools.permutations(range(4), 2):
-        axis, counts = means[own] - means[other], weights / weights.mean() * (labels == own)
-        along = (points - means[other]) @ axis / (axis @ axis)
-        assert midway[own, other] == pytest.approx(counts[abs(along - 0.5) < 0.25].sum())
-        assert at_mean[own, other] == pytest.approx(counts[abs(along - 1) < 0.25].sum())
+    lines = lines_between(points, weights, labels)
+    for pair in itertools.permutations(range(4), 2):
+        own, other = (means[cluster] for cluster in pair)
+        rows, masses = points[labels == pair[0]], weights[labels == pair[0]]
+        length = np.linalg.norm(other - own)
+        along = (rows - own) @ (other - own) / length
+        assert lines.midway[pair] == masses[abs(along - length / 2) < length / 4].sum()
+        assert lines.at_mean[pair] == masses[abs(along) < length / 4].sum()
+        in_all = masses @ np.square(rows - own).sum(axis=1)
+        assert lines.variance_shares[pair] == pytest.approx(masses @ along**2 / in_all)
 
 
-def test_two_groups_have_a_valley_and_the_halves_of_an_even_spread_have_none():
-    def parted(values, depth=0.0):
-        lengths = abs(values[:, None] - values)
-        return has_valleys(lengths, np.ones(len(values)), (values > 0).astype(int), depth)
+@pytest.mark.parametrize("blanks", [0, 0.02])
+def test_the_halves_of_a_rod_lie_end_to_end_with_no_valley_and_two_blobs_do_not(blanks):
+    rng, labels = np.random.default_rng(0), np.repeat([0, 1], 300)
+    noise = np.where(rng.random((600, 3)) < blanks, np.nan, rng.normal(size=(600, 3)))
+    rod = lines_between(noise + np.linspace([0, 0, 0], [30, 0, 0], 600), np.ones(600), labels)
+    blobs = lines_between(noise + np.outer(labels, [4, 0, 0]), np.ones(600), labels)
+    assert (rod.end_to_end[0, 1], rod.lack_valley[0, 1]) == (True, True)
+    assert (blobs.end_to_end[0, 1], blobs.lack_valley[0, 1]) == (False, False)
 
-    groups = np.random.default_rng(0).normal(np.repeat([-2, 2], 300))
-    assert parted(groups)
-    assert not parted(groups, depth=2.0)
-    assert not parted(np.linspace(-1, 1, 600))
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("sizes", "blanks"), [([150] * 4, 0.2), ([1_000, 100, 300, 300], 0)])
+def test_close_blobs_need_no_valley_where_blanks_or_a_large_one_fill_it(sizes, blanks, seed):
+    rng, truth = np.random.default_rng(seed), np.repeat(range(4), sizes)
+    centres = np.array([[0, 0, 0, 0], [2, 2, 2, 2], [40, 40, 0, 0], [-40, 40, 0, 0]])
+    X = centres[truth] + rng.normal(size=(len(truth), 4))
+    X[rng.random(X.shape) < blanks] = np.nan
+    assert choose_k(X, random_state=seed).n_clusters == 4
 
 
 @pytest.mark.parametrize(("k", "seed"), [(2, 2), (2, 6), (3, 6), (3, 11), (4, 4), (4, 9)])

@@ -7,7 +7,6 @@ cluster. Gaps remain where columns agree with one another.
 import numpy as np
 
 from medoidal._base.types import Matrix, Vector
-from medoidal._kernels import pairwise
 from medoidal.distances import Metric
 from medoidal.distances.columns import as_columns
 from medoidal.selection import constants
@@ -37,14 +36,6 @@ def dithered_categories(metric: Metric) -> list[int]:
     if not metric.has_categories:
         return []
     return np.flatnonzero(as_columns(metric).lesser_categories(constants.SHARPER)).tolist()
-
-
-def uncapped_matrix(metric: Metric, points: Matrix) -> Matrix:
-    """The distances among dithered points, with their categories measured along their line."""
-    terms = as_columns(metric).terms
-    caps = terms.caps.copy()
-    caps[dithered_categories(metric)] = np.inf
-    return pairwise.between(points, points, terms._replace(caps=caps))
 
 
 def _ranks(codes: Vector) -> Vector:

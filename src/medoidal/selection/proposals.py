@@ -4,8 +4,8 @@ Two close clusters that are far from the rest have less evidence each than toget
 take them for one. K-medoids, cuts of the graph and Gaussian mixtures therefore propose partitions
 near the tree's k. All are held to that one rule.
 
-The halves of one long cluster gain evidence too, where the others are far. So round clusters and
-mixtures that outnumber the tree's must also have a valley between every two.
+The halves of one long cluster gain evidence too, where the others are far. So a proposal that
+outnumbers the tree's clusters fails if two of its own lie end to end, with no valley between them.
 """
 
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from medoidal.selection.graph_sample import GraphSample
 from medoidal.selection.hierarchy import Hierarchy, balanced
 from medoidal.selection.mixtures import improving_mixtures, whitened_clusters
 from medoidal.selection.round_clusters import RoundClusters
-from medoidal.selection.valleys import has_valleys
+from medoidal.selection.valleys import lines_between
 from medoidal.solvers.gaussian_mixture import Mixture
 
 
@@ -47,8 +47,9 @@ def most_clusters(
 def _round_clusters_hold(hierarchy: Hierarchy, rounds: RoundClusters, k: int) -> bool:
     # They owe nothing to the graph, so any evidence beyond chance counts.
     holds = _weakest(hierarchy, rounds.vertex_labels(k), k) > 0
-    if holds and k > len(hierarchy.clusters):
-        return has_valleys(rounds.lengths, rounds.weights, rounds.labels(k))
+    if holds and k > len(hierarchy.clusters) and hierarchy.metric.dense:
+        lines = lines_between(rounds.points, rounds.weights, rounds.labels(k))
+        return not (lines.end_to_end & lines.lack_valley).any()
     return holds
 
 
@@ -56,8 +57,8 @@ def _mixture_holds(sample: GraphSample, mixture: Mixture) -> bool:
     (whitened, labels), k = whitened_clusters(sample, mixture), len(mixture.means)
     holds = _weakest(whitened, labels, k) > constants.LEAST_EVIDENCE
     if holds and k > len(sample.hierarchy.clusters):
-        lengths = whitened.metric.as_lengths(whitened.metric.within(whitened.index.points))
-        return has_valleys(lengths, whitened.masses, labels, constants.LEAST_EVIDENCE)
+        # Whitening makes any cluster round, so only a valley can tell.
+        return not lines_between(whitened.index.points, whitened.masses, labels).lack_valley.any()
     return holds
 
 

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from medoidal._base.types import Indices, Matrix, Vector, take
+from medoidal._base.types import Indices, Vector, take
 from medoidal.distances.matrices import matrix_within, nearest
 from medoidal.model.k_choice import Level
 from medoidal.selection import constants
-from medoidal.selection.dithering import dithered_categories, uncapped_matrix
 from medoidal.selection.graph_sample import GraphSample
 from medoidal.selection.stability import agreement, compact_of_halves
 from medoidal.solvers.medoid_path import medoid_path, nearest_medoid
@@ -37,14 +36,6 @@ class RoundClusters:
         self._medoids = dict(zip(ks, path, strict=False))
         widths = silhouette_path(self.matrix, self.weights, map(self.labels, self._medoids))
         self.scores = dict(zip(self._medoids, map(self._mean, widths), strict=True))
-
-    @property
-    def lengths(self) -> Matrix:
-        """The matrix on a scale on which distances add up along a straight line."""
-        metric = self._sample.metric
-        return metric.as_lengths(
-            uncapped_matrix(metric, self.points) if dithered_categories(metric) else self.matrix
-        )
 
     def vertex_labels(self, k: int) -> Indices:
         """The cluster of each vertex of the sample's hierarchy."""

@@ -1,32 +1,46 @@
-"""Whether rows thin out between clusters, as they do not between the halves of an even spread."""
+"""Whether two clusters are only pieces of one: the rows along the line through their means."""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from medoidal._base.types import Indices, Matrix, Vector
+from medoidal._base.types import Indices, Mask, Matrix, Vector
+from medoidal.selection import constants
 
 
-def has_valleys(lengths: Matrix, weights: Vector, labels: Indices, depth: float = 0.0) -> bool:
-    """Whether every two clusters have fewer rows midway between their means than at those, by a
-    log ratio of over ``depth``. ``lengths`` is the symmetric matrix of the rows' distances."""
-    midway, at_mean = stretch_counts(lengths, weights, labels)
-    pairs = np.triu_indices(len(midway), 1)
-    valleys, peaks = (midway + midway.T)[pairs], np.sqrt(at_mean * at_mean.T)[pairs]
-    # The root of a count has a steady error, and chance makes up 1 about one time in twenty.
-    beyond_chance = np.sqrt(valleys) + 1 < np.sqrt(peaks)
-    return bool((beyond_chance & (valleys * np.exp(depth) < peaks)).all())
+class Lines(NamedTuple):
+    """For each cluster and each other one, its own rows along the line through their means."""
+
+    midway: Matrix  # their weight around the midpoint, in a stretch half as long as the line
+    at_mean: Matrix  # and in an equal stretch around their own mean
+    variance_shares: Matrix  # how much of its variance lies along the line
+
+    @property
+    def lack_valley(self) -> Mask:
+        """The pairs whose rows are nearly as dense midway as at the denser mean."""
+        valleys, peaks = self.midway + self.midway.T, np.maximum(self.at_mean, self.at_mean.T)
+        flat: Mask = np.triu(valleys * np.exp(constants.LEAST_EVIDENCE) > peaks, 1)
+        return flat
+
+    @property
+    def end_to_end(self) -> Mask:
+        """The pairs in which each is longer towards the other than in all other directions."""
+        long: Mask = np.minimum(self.variance_shares, self.variance_shares.T) > 0.5
+        return long
 
 
-def stretch_counts(lengths: Matrix, weights: Vector, labels: Indices) -> tuple[Matrix, Matrix]:
-    """For each cluster and another, its rows in two equal stretches of the line through their
-    means: the one around the midpoint, and the one around its own mean."""
+def lines_between(points: Matrix, weights: Vector, labels: Indices) -> Lines:
+    """A missing value stands at its cluster's mean."""
     rows, labels = np.arange(len(labels)), np.unique(labels, return_inverse=True)[1]
-    members = sparse.csr_array((weights / weights.mean(), (labels, rows)))
-    average = (members / members.sum(axis=1)[:, None]).astype(np.float32)
-    # The squared distance to a mean is the mean of those to its rows, less their variance.
-    to_rows = (average @ np.square(lengths)).T
-    to_means = to_rows - np.diag(average @ to_rows) / 2
-    leads = to_means - to_means[rows, labels, None]
+    members = sparse.csr_array((weights.astype(np.float64), (labels, rows)))
     with np.errstate(all="ignore"):
-        places = np.rint(leads / (average @ leads)[labels])  # 0 at the midpoint, 1 at the mean
-    return members @ (places == 0), members @ (places == 1)
+        means = np.nan_to_num(members @ np.nan_to_num(points) / (members @ ~np.isnan(points)))
+        squares = np.array([np.square(means - mean).sum(axis=1) for mean in means])
+        deviations = np.nan_to_num(points - means[labels])
+        products = deviations @ means.T
+        # How far each row lies from its own mean towards each other one, as a share of the way.
+        ways = (products - products[rows, labels, None]) / squares[labels]
+        along, in_all = members @ ways**2 * squares, members @ np.square(deviations).sum(axis=1)
+        midway, at_mean = (members @ (abs(ways - centre) < 1 / 4) for centre in (1 / 2, 0))
+        return Lines(midway, at_mean, along / in_all[:, None])
