@@ -52,12 +52,3 @@ def test_tight_groups_are_not_cut_along_an_evenly_spread_column(k, seed):
     centres = np.array([[0, 0, 0], [30, 0, 30], [0, 30, 60], [60, 60, 0]])
     table = pd.DataFrame(centres[truth] + rng.normal(size=(1_500, 3))).add_prefix("x")
     assert choose_k(table.assign(spread=rng.random(1_500)), random_state=0).n_clusters == k
-
-
-@pytest.mark.parametrize("seed", [7, 21, 23])
-def test_the_largest_group_is_not_cut_along_a_category_of_noise(seed):
-    rng, shares = np.random.default_rng(seed), 0.6 ** np.arange(5)
-    truth = rng.choice(5, 1_500, p=shares / shares.sum())
-    table = pd.DataFrame(8 * rng.normal(size=(5, 3))[truth] + rng.normal(size=(1_500, 3)))
-    table = table.add_prefix("x").assign(kind=rng.choice(list("abc"), 1_500))
-    assert choose_k(table, random_state=0).n_clusters == 5

@@ -9,7 +9,7 @@ from medoidal._base.types import Indices, Mask, Matrix, Vector
 from medoidal.selection import constants
 
 
-class Lines(NamedTuple):
+class LinesBetweenMeans(NamedTuple):
     """For each cluster and each other one, its own rows along the line through their means."""
 
     midway: Matrix  # their weight around the midpoint, in a stretch half as long as the line
@@ -30,7 +30,7 @@ class Lines(NamedTuple):
         return long
 
 
-def lines_between(points: Matrix, weights: Vector, labels: Indices) -> Lines:
+def lines_between(points: Matrix, weights: Vector, labels: Indices) -> LinesBetweenMeans:
     """A missing value stands at its cluster's mean."""
     rows, labels = np.arange(len(labels)), np.unique(labels, return_inverse=True)[1]
     members = sparse.csr_array((weights.astype(np.float64), (labels, rows)))
@@ -43,4 +43,4 @@ def lines_between(points: Matrix, weights: Vector, labels: Indices) -> Lines:
         ways = (products - products[rows, labels, None]) / squares[labels]
         along, in_all = members @ ways**2 * squares, members @ np.square(deviations).sum(axis=1)
         midway, at_mean = (members @ (abs(ways - centre) < 1 / 4) for centre in (1 / 2, 0))
-        return Lines(midway, at_mean, along / in_all[:, None])
+        return LinesBetweenMeans(midway, at_mean, along / in_all[:, None])
