@@ -173,7 +173,7 @@ def test_rows_that_are_absent_count_as_blank_readings(seed, cells, monkeypatch):
     table["time"] += pd.to_timedelta(rng.integers(-30, 30, len(table)), unit="s")
     blanked = table.assign(value=table.value.mask(lost), b=table.b.mask(lost))
     absent, blank = read(table[~lost], **ROLES), read(blanked, **ROLES)
-    assert absent.notes[0].startswith(f"Took {lost.sum()} readings as missing")
+    assert absent.notes == (f"Filled in for {lost.sum()} readings that the dates skip.",)
     for one, other in zip(whole(absent).objects, whole(blank).objects, strict=True):
         assert_array_equal(one, other)
 
@@ -183,8 +183,10 @@ def test_rows_that_are_absent_count_as_blank_readings(seed, cells, monkeypatch):
     [
         pd.date_range("2020-01-01", periods=30, freq="MS"),
         pd.date_range("2024-03-04", periods=29).insert(0, pd.Timestamp("1970-01-01")),
+        pd.Timestamp("2024") + pd.to_timedelta(np.r_[0:1200:60, 2:600:60], unit="s").sort_values(),
+        pd.date_range("2020-01-01", periods=30, freq="MS").strftime("%Y%m").astype(int),
     ],
-    ids=["months", "a mistyped date"],
+    ids=["months", "a mistyped date", "sent twice", "codes of months"],
 )
 def test_some_uneven_times_skip_nothing(times):
     table = pd.DataFrame({"sensor": "a", "time": times, "value": np.arange(30.0) ** 2})
@@ -198,12 +200,20 @@ def test_some_uneven_times_skip_nothing(times):
 def test_irregular_times_keep_their_proportions_in_a_bounded_length(seed, limit, monkeypatch):
     monkeypatch.setattr(skipped_steps, "MAX_SERIES_LENGTH", limit)
     times = np.random.default_rng(seed).exponential(np.repeat([1, 4], 100)).cumsum()
-    table = pd.DataFrame({"sensor": "a", "time": times, "value": times})
+    table = pd.DataFrame({"sensor": "a", "time": pd.to_datetime(times, unit="D"), "value": times})
     series = whole(read(table, **ROLES)).objects[0]
     assert_array_equal(series[~np.isnan(series)], times)
     assert len(series) <= min(limit, 3 * len(times))
     if limit > 3 * len(times):
         assert np.argmax(series >= times[100]) < len(series) / 3
+
+
+@pytest.mark.parametrize("ids", [range(12), range(-6, 6), np.arange(12) * 1.5])
+def test_numbers_as_ids_have_one_order_in_a_frame_and_in_its_file(ids, tmp_path):
+    table = readings().assign(sensor=lambda t: np.array(ids)[t.sensor.str[1:].astype(int)])
+    table.to_csv(path := tmp_path / "long.csv", index=False)
+    for X in (table, path):
+        assert list(map(float, whole(read(X, **ROLES)).ids.to_pylist())) == list(ids)
 
 
 def test_rows_of_other_series_are_no_skipped_steps():

@@ -6,6 +6,7 @@ is then sorted by itself. So memory grows with the number of series, and not of 
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -33,7 +34,7 @@ TIME_NAMES = ("time", "timestamp")
 HABITS = ("decimal", "day_first")
 UNPLACED = "Passed over {} with no id or no time."
 REPEATED = "Averaged {} with another of the same series and time."
-SKIPPED = "Took {} as missing, where a series skips some times."
+SKIPPED = "Filled in for {} that the dates skip."
 
 
 class Readings(NamedTuple):
@@ -91,13 +92,15 @@ def open_rows(table: RawTable, options: Options, like: Schema | None) -> TableSo
     listed, names = " + ".join(channels), flat.schema.reading["names"]
     constant = [name for name in names if name not in (*varying, *channels, time)]
     places = [0, *(1 + numeric.index(name) for name in channels)]
+    # A number may be a code such as 202412, whose gaps are no time.
+    dated = any((of.name, of.type) == (time, "date") for of in flat.schema.columns)
     fragments = []
     for part in parts:
         readings = part()
         rows = take(readings.others.select(constant), readings.firsts)
         readings = readings._replace(values=readings.values[:, places])
         _check_channels(readings, series, channels)
-        steps = _steps(readings, series, time is not None, notes)
+        steps = _steps(readings, series, dated, notes)
         fragments.append(KeptFragment(rows.append_column(listed, steps), table.origin.name, spool))
     if 3 * notes[REPEATED] > flat.n_rows:
         raise InputError(
@@ -187,6 +190,8 @@ def _sorted(flat: TableSource, timed: bool, notes: Counter[str]) -> Iterator[Rea
         ids, repeats = pc.value_counts(batch.ids).flatten()
         counts.update(dict(zip(ids.to_pylist(), repeats.to_pylist(), strict=True)))
     named = sorted(id for id in counts if id == id and id not in (None, ""))
+    with suppress(ValueError, TypeError):  # a CSV file's numbers are text here
+        named = sorted(named, key=float)
     ranks = {id: rank for rank, id in enumerate(named)}
     ranges = np.cumsum([counts[id] for id in ranks], dtype=np.int64) // size
     spool, dealt = Spool(), dict[int, list[Callable[[], Readings]]]()
@@ -244,7 +249,7 @@ def _check_channels(readings: Readings, id_name: str, channels: list[str]) -> No
         )
 
 
-def _steps(readings: Readings, id_name: str, timed: bool, notes: Counter[str]) -> pa.Array:
+def _steps(readings: Readings, id_name: str, dated: bool, notes: Counter[str]) -> pa.Array:
     """A list for each series, with the mean of its readings at each time."""
     series, times, values = readings.series, readings.values[:, 0], readings.values[:, 1:]
     starts = np.flatnonzero(np.append(True, (np.diff(series) != 0) | (np.diff(times) != 0)))
@@ -259,7 +264,7 @@ def _steps(readings: Readings, id_name: str, timed: bool, notes: Counter[str]) -
             f"Series {quoted(id)} has more than {MAX_SERIES_LENGTH:,} steps, the limit. "
             "Downsample it."
         )
-    if timed:
+    if dated:
         blanks = np.repeat(np.arange(len(starts)), skipped_steps(times[starts], bounds))
         means, bounds = (
             np.insert(means, blanks, np.nan, axis=0),
