@@ -41,12 +41,26 @@ MOST_NAMED, MOST_SHOWN, LONGEST_NAME = 5, 60, 40
 
 
 class ColumnDrift(NamedTuple):
+    """How one column differs from the fit's.
+
+    Attributes
+    ----------
+    column : str
+    status : {"steady", "shifted", "broken"}
+    moved : float
+        The share of rows that would have to change for it to look as it did.
+    strange, strange_in_fit : float
+        The share of values that are blank or unlike the fit's, now and in the fit.
+    change : str
+        The same in words.
+    """
+
     column: str
     status: Literal["steady", "shifted", "broken"]
-    moved: float  # the share of rows that would have to change for it to look as it did
-    strange: float  # the share of values that are blank or unlike the fit's
+    moved: float
+    strange: float
     strange_in_fit: float
-    change: str  # in words
+    change: str
 
 
 @dataclass(frozen=True, repr=False)
