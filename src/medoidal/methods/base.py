@@ -43,12 +43,13 @@ class Hints:
     graph: GraphSample | None = None  # on which ``job.k`` has just been chosen
     shape: str | None = None  # of an earlier solution, whose clusters are to be found again
     labels: OldLabels | None = None  # that solution's, to start from
+    reweighted: bool = False  # whether that solution had weights of its own for the columns
 
     @staticmethod
     def at_k_of(earlier: Solution) -> "Hints":
         """Among categories a shape shows only at the tree's own k, so one once found is kept."""
         found = earlier.metric.has_categories and earlier.diagnostics.shape == "connected"
-        return Hints(shape="connected" if found else None)
+        return Hints(shape="connected" if found else None, reweighted=earlier.reweighted)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +94,10 @@ class Method(ABC):
     @abstractmethod
     def solve(self, job: Job, hints: Hints) -> Solution:
         """The last step. It raises TooFewRowsError if the rows cannot make ``job.k`` clusters."""
+
+    def may_drop_categories(self, metric: Metric) -> bool:
+        """Whether it may go without those that are unrelated to all other columns."""
+        return False
 
     @property
     def sets_lone_rows_aside(self) -> bool:

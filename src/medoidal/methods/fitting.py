@@ -16,6 +16,7 @@ from medoidal.distances import Metric
 from medoidal.distances.matrices import check_matrix_rows
 from medoidal.methods.base import Hints, Method
 from medoidal.methods.radius import cover_rows, is_by_radius
+from medoidal.methods.steps.unrelated_categories import better_without_unrelated
 from medoidal.model.fitted import Model, Unsolved
 from medoidal.model.inputs import Input, input_to_fit
 from medoidal.model.outlier_calibration import calibrate, calibration_rows
@@ -163,6 +164,13 @@ def new_model(
 
 def solve_at_any_k(method: Method, job: Job) -> Solution:
     """At the k that was given, or the best on offer."""
+    solve = partial(_solve_under_its_metric, method)
+    if method.may_drop_categories(job.metric):
+        return better_without_unrelated(job, solve)
+    return solve(job)
+
+
+def _solve_under_its_metric(method: Method, job: Job) -> Solution:
     if (ks := method.ks) is None:
         return method.solve(job, Hints())
     return solve_for_best_k(job, lambda job, graph: method.solve(job, Hints(graph)), ks)

@@ -62,6 +62,10 @@ class Solution:
         """Whether its prototypes are real rows, and not invented centres."""
         return bool(self.prototypes.row_ids[0] >= 0)
 
+    @property
+    def reweighted(self) -> bool:
+        return self.diagnostics.metric_weights is not None
+
     def reporting(self, **diagnostics: Any) -> "Solution":
         return replace(self, diagnostics=replace(self.diagnostics, **diagnostics))
 

@@ -21,6 +21,7 @@ from medoidal.selection.hierarchy import Hierarchy, balanced
 from medoidal.selection.mixtures import improving_mixtures, whitened_clusters
 from medoidal.selection.round_clusters import RoundClusters
 from medoidal.selection.valleys import lines_between
+from medoidal.solvers.balanced_cut import move_vertices
 from medoidal.solvers.gaussian_mixture import Mixture
 
 
@@ -42,6 +43,13 @@ def most_clusters(
         if len(mixture.means) > most and _mixture_holds(sample, mixture):
             most = len(mixture.means)
     return most or None
+
+
+def each_has_evidence(hierarchy: Hierarchy, labels: Indices, k: int) -> bool:
+    """Of k clusters of the vertices that were found apart from the graph."""
+    # One stray vertex would be its cluster's thinnest waist.
+    settled = move_vertices(hierarchy.graph, labels.astype(np.int64), 0.0).labels
+    return _weakest(hierarchy, settled, k) > constants.LEAST_EVIDENCE
 
 
 def _round_clusters_hold(hierarchy: Hierarchy, rounds: RoundClusters, k: int) -> bool:

@@ -63,7 +63,7 @@ def solve_weighted(job: Job, solve: Callable[[Job], Solution]) -> Solution:
     for space in metric.cells.spaces:  # a place or a cycle has one weight, or it would be distorted
         weights[space] = weights[space].max()
     shares = metric.cells.by_feature(shares)
-    solution = solve(_under(replace(metric, weights=weights), job))
+    solution = solve(under_metric(replace(metric, weights=weights), job))
     return solution.reporting(
         algorithm=f"{solution.diagnostics.algorithm}, under weights from TW-k-means",
         feature_weights=shares,
@@ -89,7 +89,7 @@ def _term_weights(best: Descent, points: Matrix, squared: bool) -> tuple[Vector,
     return weights * terms.sum() / total, weights * terms / total
 
 
-def _under(metric: Metric, job: Job) -> Job:
+def under_metric(metric: Metric, job: Job) -> Job:
     """A summary made under equal weights mostly follows the noise. The new one is of the sample,
     and takes from the old one only the far groups that the sample missed."""
     feed = job.feed and replace(job.feed, metric=metric)

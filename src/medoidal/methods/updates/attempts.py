@@ -20,4 +20,6 @@ def solve_otherwise(
     job = copy(job)
     job.seed += SEED_STEP * attempt
     start = labels if attempt == 1 else None
-    return method.solve(job, Hints(shape=old.diagnostics.shape, labels=start))
+    return method.solve(
+        job, Hints(shape=old.diagnostics.shape, labels=start, reweighted=old.reweighted)
+    )

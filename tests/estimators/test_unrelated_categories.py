@@ -1,0 +1,71 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from scipy.stats import chi2_contingency
+
+from medoidal import IMMFC, load
+from medoidal.evaluation import accuracy
+from medoidal.selection.independence import depend_on_any
+
+
+def groups(seed=0, gap=8, rows=1_000):
+    """Two of the four are ``gap`` apart, where one mismatch of regions is about 25."""
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(4, size=rows)
+    X = np.array([[0, 0], [gap, 0], [60, 0], [0, 60]])[truth] + rng.normal(size=(rows, 2))
+    return pd.DataFrame(X, columns=["a", "b"]).assign(region=rng.choice(list("NESW"), rows)), truth
+
+
+@pytest.mark.parametrize("k", ["auto", 4])
+@pytest.mark.parametrize(("seed", "rows"), [(0, 400), (1, 1_000), (2, 30_000)])
+def test_an_unrelated_category_does_not_merge_close_groups(k, seed, rows):
+    table, truth = groups(seed, rows=rows)
+    model = IMMFC(k, random_state=0).fit(table)
+    assert accuracy(truth, model.labels_) > 0.999
+    assert model.metric_weights_.tolist() == [1, 1, 0]
+    assert model.algorithm_.endswith("without the unrelated region")
+
+
+@pytest.mark.parametrize("k", ["auto", 4])
+def test_later_steps_keep_those_groups(k, tmp_path):
+    (table, _), (later, truth) = groups(0), groups(1)
+    IMMFC(k, random_state=0).fit(table).save(tmp_path / "model")
+    model = load(tmp_path / "model")
+    labels = model.predict(later)
+    assert accuracy(truth, labels) == 1
+    assert accuracy(truth, model.with_clusters(4).predict(later)) == 1
+    assert_array_equal(IMMFC().fit(later, like=model).labels_, labels)
+    assert_array_equal(model.partial_fit(later).labels_, labels)
+
+
+@pytest.mark.parametrize(
+    ("k", "gap", "options"),
+    [("auto", 30, {}), (4, 30, {}), (4, 8, {"metric": "mixed"}), (4, 8, {"metric": "gower"})],
+)
+def test_every_column_counts_where_none_misleads_or_the_distance_was_named(k, gap, options):
+    model = IMMFC(k, random_state=0, **options).fit(groups(gap=gap)[0])
+    assert not hasattr(model, "metric_weights_")
+
+
+def test_a_k_that_only_the_category_can_fill_uses_it():
+    table, truth = groups(gap=30)
+    is_north = table.region.isin(["N", "E"])
+    model = IMMFC(8, random_state=0).fit(table.assign(region=np.where(is_north, "N", "S")))
+    assert accuracy(2 * truth + is_north, model.labels_) == 1
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_dependence_agrees_with_scipy_where_that_is_clear(seed):
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(3, size=600)
+    values = np.where(rng.random(600) < seed / 150, labels, rng.integers(5, size=600))
+    chance = chi2_contingency(pd.crosstab(labels, values)).pvalue
+    found = depend_on_any(labels, values[:, None], np.ones(600))
+    assert chance < 0.005 if found else chance > 0.0005
+
+
+def test_weights_can_be_what_relates_two_columns():
+    labels, values = np.tile([0, 0, 1, 1], 100), np.tile([[0], [1]], (200, 1))
+    assert not depend_on_any(labels, values, np.ones(400))
+    assert depend_on_any(labels, values, np.tile([9.0, 1, 1, 9], 100))
