@@ -183,13 +183,14 @@ def test_rows_that_are_absent_count_as_blank_readings(seed, cells, monkeypatch):
     [
         pd.date_range("2020-01-01", periods=30, freq="MS"),
         pd.date_range("2024-03-04", periods=29).insert(0, pd.Timestamp("1970-01-01")),
+        pd.date_range("2024-03-04", periods=57).append(pd.date_range("2025-04-30", periods=3)),
         pd.Timestamp("2024") + pd.to_timedelta(np.r_[0:1200:60, 2:600:60], unit="s").sort_values(),
         pd.date_range("2020-01-01", periods=30, freq="MS").strftime("%Y%m").astype(int),
     ],
-    ids=["months", "a mistyped date", "sent twice", "codes of months"],
+    ids=["months", "a mistyped date", "a mistyped year", "sent twice", "codes of months"],
 )
 def test_some_uneven_times_skip_nothing(times):
-    table = pd.DataFrame({"sensor": "a", "time": times, "value": np.arange(30.0) ** 2})
+    table = pd.DataFrame({"sensor": "a", "time": times, "value": np.arange(len(times)) ** 2.0})
     alone = pd.DataFrame({"sensor": ["b"], "time": times[:1], "value": 7.0})
     series = whole(read(pd.concat([table, alone]), **ROLES)).objects
     assert [one.tolist() for one in series] == [table.value.tolist(), [7]]

@@ -5,7 +5,7 @@ import numpy as np
 from medoidal._base.limits import MAX_SERIES_LENGTH
 from medoidal._base.types import Indices, Vector
 
-MISTYPED = 10  # a gap of this many times a series' length is no outage, and is closed up
+MISTYPED = 10  # a gap of this many steps for each reading that it cuts off is no outage
 
 
 def skipped_steps(times: Vector, bounds: Indices) -> Indices:
@@ -16,7 +16,9 @@ def skipped_steps(times: Vector, bounds: Indices) -> Indices:
     gaps[firsts] = 0
     # The median is moved neither by some lost readings nor by some that were sent twice.
     periods = gaps[np.lexsort((gaps, series))[firsts + lengths // 2]]
-    gaps[gaps > (MISTYPED * periods * lengths)[series]] = 0
+    before = np.arange(len(times)) - firsts[series]
+    cut_off = np.minimum(before, lengths[series] - before)
+    gaps[gaps > MISTYPED * periods[series] * cut_off] = 0
     with np.errstate(all="ignore"):
         # A longer period keeps a sparse series from being mostly blanks.
         most = np.minimum(2 * lengths, MAX_SERIES_LENGTH - lengths)
