@@ -39,6 +39,22 @@ def test_later_steps_keep_those_groups(k, tmp_path):
     assert_array_equal(model.partial_fit(later).labels_, labels)
 
 
+def test_neither_a_finer_k_nor_an_odd_batch_brings_the_category_back():
+    (table, truth), (later, groups_later) = groups(0), groups(1)
+    model = IMMFC(random_state=0).fit(table)
+    assert model.with_clusters(5).metric_weights_.tolist() == [1, 1, 0]
+    model.partial_fit(later[groups_later == 2][:30].assign(region="new"))
+    assert accuracy(truth, model.predict(table)) > 0.999
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tiny_far_group_needs_no_evidence(seed):
+    table, truth = groups(seed, rows=10_000)
+    far = np.random.default_rng(seed).normal([400, 0], size=(20, 2))
+    table.loc[:19, ["a", "b"]], truth[:20] = far, 4
+    assert accuracy(truth, IMMFC(5, random_state=0).fit_predict(table)) > 0.999
+
+
 @pytest.mark.parametrize(
     ("k", "gap", "options"),
     [("auto", 30, {}), (4, 30, {}), (4, 8, {"metric": "mixed"}), (4, 8, {"metric": "gower"})],

@@ -41,6 +41,8 @@ def solve_at_other_k(method: Method, model: Model) -> Model:
         solve = partial(solve_at_any_k, method)
         if method.ks is None and method.given_k == model.k:
             solve = partial(method.solve, hints=Hints.at_k_of(model.solution))
+        elif method.ks is None and (dropped := model.solution.dropped_columns):
+            solve = partial(method.solve, hints=Hints(dropped=dropped))
         solution = last_step(method, sketch, solve, model.workers)
         other = new_model(method, sketch, solution, model.workers, model.readers)
         other = replace(other, companions=model.companions)

@@ -1,6 +1,7 @@
 """What the last step of a fit returns."""
 
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from medoidal._base.invariants import require, require_lengths, require_runs
 from medoidal._base.types import Block, Indices, Objects, Points, Vector
 from medoidal.distances import Metric
+from medoidal.distances.columns import as_columns
 from medoidal.model.baseline import Baseline
 from medoidal.model.diagnostics import Diagnostics
 from medoidal.model.names import ClusterNames
@@ -63,8 +65,12 @@ class Solution:
         return bool(self.prototypes.row_ids[0] >= 0)
 
     @property
-    def reweighted(self) -> bool:
-        return self.diagnostics.metric_weights is not None
+    def dropped_columns(self) -> tuple[str, ...]:
+        """The names of those to which the fit, and not the user, gave no weight."""
+        if (weights := self.diagnostics.metric_weights) is None:
+            return ()
+        names = (column.name for column in as_columns(self.metric).cells.columns)
+        return tuple(compress(names, weights == 0))
 
     def reporting(self, **diagnostics: Any) -> "Solution":
         return replace(self, diagnostics=replace(self.diagnostics, **diagnostics))

@@ -8,7 +8,7 @@ from medoidal.selection.dependence import BINS
 from medoidal.selection.dithering import dithered_categories
 from medoidal.streaming.budget import is_wide
 
-STANDARD_ERRORS = 3  # which chance passes in about one test in 500
+STANDARD_ERRORS = 3  # chance passes one test in 500, and more with rare values, which errs safely
 
 
 def unrelated_categories(metric: Metric, rows: Block) -> list[int]:

@@ -46,10 +46,12 @@ def most_clusters(
 
 
 def each_has_evidence(hierarchy: Hierarchy, labels: Indices, k: int) -> bool:
-    """Of k clusters of the vertices that were found apart from the graph."""
+    """Of k clusters that were found apart from the graph. A tiny far group needs none."""
     # One stray vertex would be its cluster's thinnest waist.
-    settled = move_vertices(hierarchy.graph, labels.astype(np.int64), 0.0).labels
-    return _weakest(hierarchy, settled, k) > constants.LEAST_EVIDENCE
+    moved = move_vertices(hierarchy.graph, labels.astype(np.int64), 0.0).labels
+    evidence = hierarchy.weigh(np.where(hierarchy.remote, labels, moved)).log_ratios
+    far_groups = np.setdiff1d(labels[hierarchy.stranded], labels[~hierarchy.stranded])
+    return int(np.count_nonzero(evidence > constants.LEAST_EVIDENCE)) + len(far_groups) >= k
 
 
 def _round_clusters_hold(hierarchy: Hierarchy, rounds: RoundClusters, k: int) -> bool:

@@ -10,7 +10,6 @@ from dataclasses import replace
 
 from medoidal._base.errors import TooFewRowsError
 from medoidal._base.text import listed
-from medoidal._base.types import Block
 from medoidal.distances.columns import as_columns
 from medoidal.methods.steps.learned_weights import under_metric
 from medoidal.model.solution import Solution
@@ -27,7 +26,7 @@ MOST_NAMED = 5
 def better_without_unrelated(job: Job, solve: Callable[[Job], Solution]) -> Solution:
     """The solution on all columns, unless each cluster of the other has evidence, and either they
     are more or the first ones follow those categories."""
-    plain, rows = solve(job), _tested_rows(job)
+    plain, rows = solve(job), thin(job.sample, constants.ROWS, job.seed + 3)
     if not (columns := unrelated_categories(job.metric, rows)):
         return plain
     labels, choice = plain.assign(rows, job.metric)[0], plain.diagnostics.k_choice
@@ -42,20 +41,16 @@ def better_without_unrelated(job: Job, solve: Callable[[Job], Solution]) -> Solu
         other = solve(rest)
         labels = other.assign(sample.rows.take(sample.hierarchy.positions), rest.metric)[0]
         if (misled or other.k > plain.k) and each_has_evidence(sample.hierarchy, labels, other.k):
-            job.k = other.k
+            job.k = other.k  # as any choice of k leaves it
             return _reported(other, job, columns)
     return plain
 
 
-def solve_without_unrelated(job: Job, solve: Callable[[Job], Solution]) -> Solution:
-    """For a model that has gone without them so far."""
-    if columns := unrelated_categories(job.metric, _tested_rows(job)):
+def solve_without(job: Job, names: tuple[str, ...], solve: Callable[[Job], Solution]) -> Solution:
+    """For a model that has gone without these so far. One odd batch must not bring them back."""
+    if columns := [at for at, column in enumerate(job.schema.columns) if column.name in names]:
         return _reported(solve(_without(job, columns)), job, columns)
     return solve(job)
-
-
-def _tested_rows(job: Job) -> Block:
-    return thin(job.sample, constants.ROWS, job.seed + 3)
 
 
 def _without(job: Job, columns: list[int]) -> Job:

@@ -21,5 +21,5 @@ def solve_otherwise(
     job.seed += SEED_STEP * attempt
     start = labels if attempt == 1 else None
     return method.solve(
-        job, Hints(shape=old.diagnostics.shape, labels=start, reweighted=old.reweighted)
+        job, Hints(shape=old.diagnostics.shape, labels=start, dropped=old.dropped_columns)
     )
