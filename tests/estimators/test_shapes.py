@@ -462,3 +462,10 @@ def test_round_groups_beside_categories_stay_compact(seed):
         pd.DataFrame(np.array(list("abcd"))[answers]).add_prefix("q")
     )
     assert fit(table, 6, "auto").shape_ == "compact"
+
+
+@pytest.mark.parametrize("k", ["auto", 2])
+@pytest.mark.parametrize("seed", [4, 6])
+def test_curves_need_only_half_the_evidence(k, seed):
+    X, truth = make_moons(100, noise=0.05, random_state=seed)
+    assert accuracy(truth, IMMFC(k, random_state=0).fit_predict(X)) == 1

@@ -136,7 +136,9 @@ def _better_shape(
         score = max(score, hierarchy.score(move_vertices(hierarchy.graph, labels, 0.0).labels))
     # The tree's own clusters were not searched for, and so gain less by chance.
     margin = constants.MARGIN / (2 if hierarchy.is_natural(job.k) else 1)
-    least = 2 * constants.LEAST_EVIDENCE if hierarchy.has_clusters else np.inf
+    # Curves are far from compact, while in a table weak evidence may come from its codes alone.
+    least = constants.LEAST_EVIDENCE * (1 if hierarchy.is_thin else 2)
+    least = least if hierarchy.has_clusters else np.inf
     if job.metric.warps:  # nothing makes clusters round under warping
         margin, least = 0.0, (-np.inf if hierarchy.has_clusters else np.inf)
     elif sample.diffusion and regions.algorithm == DIFFUSION:
