@@ -45,6 +45,7 @@ def test_neither_a_finer_k_nor_an_odd_batch_brings_the_category_back():
     assert model.with_clusters(5).metric_weights_.tolist() == [1, 1, 0]
     model.partial_fit(later[groups_later == 2][:30].assign(region="new"))
     assert accuracy(truth, model.predict(table)) > 0.999
+    assert accuracy(truth, model.with_clusters("auto").predict(table)) > 0.999
 
 
 @pytest.mark.parametrize("seed", range(3))

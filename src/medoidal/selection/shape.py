@@ -136,7 +136,7 @@ def _better_shape(
         score = max(score, hierarchy.score(move_vertices(hierarchy.graph, labels, 0.0).labels))
     # The tree's own clusters were not searched for, and so gain less by chance.
     margin = constants.MARGIN / (2 if hierarchy.is_natural(job.k) else 1)
-    # Curves are far from compact, while in a table weak evidence may come from its codes alone.
+    # Short curves never have much evidence. In thicker data, so little may come from codes alone.
     least = constants.LEAST_EVIDENCE * (1 if hierarchy.is_thin else 2)
     least = least if hierarchy.has_clusters else np.inf
     if job.metric.warps:  # nothing makes clusters round under warping
