@@ -1,4 +1,4 @@
-"""Every constant that decides k and shape. ``benchmarks/sensitivity.py`` moves each in turn."""
+"""The tuned constants that decide k and shape. ``benchmarks/sensitivity.py`` moves each in turn."""
 
 # The graph
 NEIGHBOURS = 30  # with fewer, chance leaves gaps in a plane
