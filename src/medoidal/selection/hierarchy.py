@@ -172,10 +172,14 @@ class Hierarchy:
         graph, level = self.graph, self.level(k)
         cuts = [balanced(graph, level)]
         if unequal or self.is_natural(k):
-            moved = move_vertices(graph, level, 0.0)  # where a remote vertex's edges weigh nothing
-            kept = moved._replace(labels=np.where(self.remote, level, moved.labels))
+            kept = self.settled(level)
             cuts = [kept] if unequal else [*cuts, kept]
         return max(((cut, self.score(cut.labels)) for cut in cuts), key=lambda pair: pair[1])
+
+    def settled(self, labels: Indices) -> Cut:
+        """With stray vertices moved. A remote one stays, as its edges weigh nothing."""
+        moved = move_vertices(self.graph, labels, 0.0)
+        return moved._replace(labels=np.where(self.remote, labels, moved.labels))
 
     def weigh(self, labels: Indices) -> Evidence:
         """The evidence for each cluster of any partition of the vertices."""

@@ -21,7 +21,6 @@ from medoidal.selection.hierarchy import Hierarchy, balanced
 from medoidal.selection.mixtures import improving_mixtures, whitened_clusters
 from medoidal.selection.round_clusters import RoundClusters
 from medoidal.selection.valleys import lines_between
-from medoidal.solvers.balanced_cut import move_vertices
 from medoidal.solvers.gaussian_mixture import Mixture
 
 
@@ -48,8 +47,7 @@ def most_clusters(
 def each_has_evidence(hierarchy: Hierarchy, labels: Indices, k: int) -> bool:
     """Of k clusters that were found apart from the graph. A tiny far group needs none."""
     # One stray vertex would be its cluster's thinnest waist.
-    moved = move_vertices(hierarchy.graph, labels.astype(np.int64), 0.0).labels
-    evidence = hierarchy.weigh(np.where(hierarchy.remote, labels, moved)).log_ratios
+    evidence = hierarchy.weigh(hierarchy.settled(labels.astype(np.int64)).labels).log_ratios
     far_groups = np.setdiff1d(labels[hierarchy.stranded], labels[~hierarchy.stranded])
     return int(np.count_nonzero(evidence > constants.LEAST_EVIDENCE)) + len(far_groups) >= k
 
