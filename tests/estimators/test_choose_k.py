@@ -125,13 +125,13 @@ def test_slips_in_categories_do_not_split_groups_that_numbers_set_apart(seed):
     assert choose_k(table, random_state=0).n_clusters == 3
 
 
-@pytest.mark.parametrize("seed", [3, 6, 7, 8, 21, 23])
-def test_a_category_of_noise_neither_merges_nor_cuts_groups_of_unequal_size(seed):
+@pytest.mark.parametrize(("seed", "fewest"), [(3, 4), (6, 4), (8, 4), (7, 5), (21, 5), (23, 5)])
+def test_a_category_of_noise_neither_merges_nor_cuts_groups_of_unequal_size(seed, fewest):
     rng, shares = np.random.default_rng(seed), 0.6 ** np.arange(5)
     truth = rng.choice(5, 1_500, p=shares / shares.sum())
     table = pd.DataFrame(8 * rng.normal(size=(5, 3))[truth] + rng.normal(size=(1_500, 3)))
     table = table.add_prefix("x").assign(kind=rng.choice(list("abc"), 1_500))
-    assert choose_k(table, random_state=0).n_clusters in (4, 5)
+    assert fewest <= choose_k(table, random_state=0).n_clusters <= 5
 
 
 @pytest.mark.parametrize("seed", range(3))
