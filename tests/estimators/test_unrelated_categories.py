@@ -48,6 +48,14 @@ def test_neither_a_finer_k_nor_an_odd_batch_brings_the_category_back():
     assert accuracy(truth, model.with_clusters("auto").predict(table)) > 0.999
 
 
+def test_nor_does_an_update_that_chooses_k_anew():
+    (table, truth), (later, groups_later) = groups(0), groups(1)
+    model = IMMFC(4, random_state=0).fit(table).set_params(n_clusters="auto")
+    model.partial_fit(later[groups_later == 2][:30].assign(region="new"))
+    assert model.metric_weights_.tolist() == [1, 1, 0]
+    assert accuracy(truth, model.predict(table)) > 0.999
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_tiny_far_group_needs_no_evidence(seed):
     table, truth = groups(seed, rows=10_000)

@@ -43,13 +43,12 @@ class Hints:
     graph: GraphSample | None = None  # on which ``job.k`` has just been chosen
     shape: str | None = None  # of an earlier solution, whose clusters are to be found again
     labels: OldLabels | None = None  # that solution's, to start from
-    dropped: tuple[str, ...] = ()  # the categories that it went without
 
     @staticmethod
     def at_k_of(earlier: Solution) -> "Hints":
         """Among categories a shape shows only at the tree's own k, so one once found is kept."""
         found = earlier.metric.has_categories and earlier.diagnostics.shape == "connected"
-        return Hints(shape="connected" if found else None, dropped=earlier.dropped_columns)
+        return Hints(shape="connected" if found else None)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,7 @@ from medoidal.distances import Metric
 from medoidal.distances.matrices import check_matrix_rows
 from medoidal.methods.base import Hints, Method
 from medoidal.methods.radius import cover_rows, is_by_radius
-from medoidal.methods.steps.unrelated_categories import better_without_unrelated
+from medoidal.methods.steps.unrelated_categories import better_without_unrelated, solve_without
 from medoidal.model.fitted import Model, Unsolved
 from medoidal.model.inputs import Input, input_to_fit
 from medoidal.model.outlier_calibration import calibrate, calibration_rows
@@ -167,6 +167,15 @@ def solve_at_any_k(method: Method, job: Job) -> Solution:
     solve = partial(_solve_under_its_metric, method)
     if method.may_drop_categories(job.metric):
         return better_without_unrelated(job, solve)
+    return solve(job)
+
+
+def solve_on_columns_of(
+    earlier: Solution, method: Method, solve: Callable[[Job], Solution], job: Job
+) -> Solution:
+    """Without the categories that an earlier solution dropped, which one odd batch would restore."""
+    if method.may_drop_categories(job.metric):
+        return solve_without(job, earlier.dropped_columns, solve)
     return solve(job)
 
 

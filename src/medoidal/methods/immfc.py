@@ -3,7 +3,7 @@ several medoids a cluster; ``immfc_published`` is the paper's algorithm itself.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,6 @@ from medoidal.methods.radius import CoveringMethod
 from medoidal.methods.steps.compact import by_kernel_kmeans, solve_compact
 from medoidal.methods.steps.learned_weights import check_learnable, solve_weighted, wants_learning
 from medoidal.methods.steps.medoid_search import FoundMedoids, find_medoids, medoids_of
-from medoidal.methods.steps.unrelated_categories import solve_without
 from medoidal.model.rules.base import DEFAULT_SOFTNESS
 from medoidal.model.solution import Solution
 from medoidal.selection.graph_sample import GraphSample
@@ -66,9 +65,6 @@ class IMMFCMethod(CoveringMethod):
         return metric.has_categories and not given
 
     def solve(self, job: Job, hints: Hints) -> Solution:
-        if hints.dropped and self.may_drop_categories(job.metric):
-            solve = partial(self.solve, hints=replace(hints, dropped=()))
-            return solve_without(job, hints.dropped, solve)
         shape = hints.shape
         if shape is None or self.shape not in ("auto", shape):
             return self._afresh(job, self.shape, hints.graph)

@@ -17,7 +17,7 @@ from medoidal._base.types import Batch, Block, Indices, Matrix, Schema
 from medoidal.data import Source, as_source
 from medoidal.data.infer.matching import AFRESH
 from medoidal.methods.base import Method
-from medoidal.methods.fitting import Progress, fit, last_step
+from medoidal.methods.fitting import Progress, fit, last_step, solve_on_columns_of
 from medoidal.methods.updates.attempts import ATTEMPTS, solve_otherwise
 from medoidal.methods.updates.filled_columns import schema_to_absorb
 from medoidal.methods.updates.numbering import numbered_by
@@ -129,6 +129,7 @@ def _closest(model: Model, old: Model, method: Method, rows: Input) -> Model:
         if most >= AGREEING:
             break
         solve = partial(solve_otherwise, method, old.solution, old_labels, attempt)
+        solve = partial(solve_on_columns_of, old.solution, method, solve)
         other = last_step(method, sketch, solve, workers, feed)
         if (share := agreement(other)) > most:
             best, most = other, share

@@ -7,8 +7,7 @@ from typing import Any
 from medoidal._base.checks import check_unchanged, snapshot
 from medoidal._base.parallel import one_blas_thread
 from medoidal.methods.base import Hints, Method
-from medoidal.methods.fitting import last_step, new_model, solve_at_any_k
-from medoidal.methods.steps.unrelated_categories import solve_without
+from medoidal.methods.fitting import last_step, new_model, solve_at_any_k, solve_on_columns_of
 from medoidal.model.fitted import Model
 from medoidal.model.inputs import Input
 from medoidal.streaming.held import HeldSource
@@ -42,8 +41,7 @@ def solve_at_other_k(method: Method, model: Model) -> Model:
         solve = partial(solve_at_any_k, method)
         if method.ks is None and method.given_k == model.k:
             solve = partial(method.solve, hints=Hints.at_k_of(model.solution))
-        elif dropped := model.solution.dropped_columns:
-            solve = partial(solve_without, names=dropped, solve=solve)
+        solve = partial(solve_on_columns_of, model.solution, method, solve)
         solution = last_step(method, sketch, solve, model.workers)
         other = new_model(method, sketch, solution, model.workers, model.readers)
         other = replace(other, companions=model.companions)

@@ -47,10 +47,10 @@ def better_without_unrelated(job: Job, solve: Callable[[Job], Solution]) -> Solu
 
 
 def solve_without(job: Job, names: tuple[str, ...], solve: Callable[[Job], Solution]) -> Solution:
-    """For a model that has gone without these so far. One odd batch must not bring them back."""
-    if columns := [at for at, column in enumerate(job.schema.columns) if column.name in names]:
-        return _reported(solve(_without(job, columns)), job, columns)
-    return solve(job)
+    columns = [at for at, column in enumerate(job.schema.columns) if column.name in names]
+    if not columns:
+        return solve(job)
+    return _reported(solve(_without(job, columns)), job, columns)
 
 
 def _without(job: Job, columns: list[int]) -> Job:

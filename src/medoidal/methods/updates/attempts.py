@@ -20,6 +20,4 @@ def solve_otherwise(
     job = copy(job)
     job.seed += SEED_STEP * attempt
     start = labels if attempt == 1 else None
-    return method.solve(
-        job, Hints(shape=old.diagnostics.shape, labels=start, dropped=old.dropped_columns)
-    )
+    return method.solve(job, Hints(shape=old.diagnostics.shape, labels=start))

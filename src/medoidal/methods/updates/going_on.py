@@ -5,7 +5,7 @@ from functools import partial
 
 from medoidal._base.types import Block, Indices
 from medoidal.methods.base import Hints, Method
-from medoidal.methods.fitting import solve_at_any_k
+from medoidal.methods.fitting import solve_at_any_k, solve_on_columns_of
 from medoidal.methods.updates.attempts import ATTEMPTS, solve_otherwise
 from medoidal.methods.updates.growing import extended, set_aside, with_loss
 from medoidal.methods.updates.numbering import keep_numbers
@@ -44,13 +44,12 @@ def _going_on(
     if choice is not None and choice.n_clusters not in (ks or ()):
         choice = None  # n_clusters has been set since
     rest, groups = set_aside(job, grown) if grown.grown else (job, [])
-    if ks is None:
-        solution = solve(rest)
-    elif choice is None:
-        solution = solve_at_any_k(method, rest)
-    else:
+    if choice is not None:
         job.k = rest.k = choice.n_clusters
-        solution = solve(rest).reporting(k_choice=choice)
+    elif ks is not None:
+        solve = partial(solve_at_any_k, method)
+    solution = solve_on_columns_of(previous, method, solve, rest)
+    solution = solution if choice is None else solution.reporting(k_choice=choice)
     solution = keep_numbers(extended(solution, groups), previous, state.previous_rows, job)
     # Growing promises that the known clusters stay, so it forgoes a fit that regroups them.
     if state.new_groups and solution.k == grown.k and _regrouped(solution):
