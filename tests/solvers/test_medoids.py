@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,9 +12,10 @@ from medoidal.solvers.exemplars import _herd
 from medoidal.solvers.farthest_first import farthest_first
 from medoidal.solvers.fasterpam import swap_medoids
 from medoidal.solvers.immfc_algorithm1 import fit_multi_medoids
-from medoidal.solvers.kernel_kmeans import kernel_kmeans
+from medoidal.solvers.kernel_kmeans import kernel_kmeans, partition
 from medoidal.solvers.kmeans_plusplus import kmeans_plusplus
 from medoidal.solvers.simplex import project_rows
+from medoidal.solvers.ward import merge_pieces
 from tests.naive import medoids as naive
 
 quick = settings(derandomize=True, deadline=None, max_examples=20)
@@ -90,6 +93,21 @@ def test_no_move_improves_on_regrouping(seed):
     for row, cluster in np.ndindex(24, 3):
         moved = np.where(np.arange(24) == row, cluster, groups.labels)
         assert naive.partition_cost(R, masses, moved) > groups.cost() * (1 - 1e-6)
+
+
+@quick
+@given(seeds, st.integers(1, 12))
+def test_each_merge_adds_least_to_the_cost(seed, k):
+    rng, R, masses = problem(seed)
+    labels = rng.permutation(np.arange(24) % 10)
+    merged = merge_pieces(partition(R, masses, labels, 10), masses, k)
+    for _ in range(10 - k):
+        pairs = combinations(np.unique(labels), 2)
+        tried = [np.where(labels == gone, kept, labels) for kept, gone in pairs]
+        labels = min(tried, key=lambda joined: naive.partition_cost(R, masses, joined))
+    assert len(set(zip(labels, merged.labels, strict=True))) == len(merged.sizes) == min(k, 10)
+    assert merged.cost() == pytest.approx(naive.partition_cost(R, masses, labels))
+    assert merged.sums == pytest.approx((np.eye(min(k, 10))[merged.labels].T * masses) @ R)
 
 
 @quick

@@ -29,20 +29,42 @@ def kernel_kmeans(distances: Matrix, masses: Vector, start: Indices, k: int) -> 
 
     ``distances`` is symmetric.
     """
-    labels, sums, (sizes, within) = start.copy(), np.zeros((k, len(start))), np.zeros((2, k))
-    n_iter = _move_rows(distances, masses, labels, sums, sizes, within)
-    return Partition(labels, sums, sizes, within, n_iter)
+    return improved(distances, masses, partition(distances, masses, start.copy(), k))
+
+
+def partition(distances: Matrix, masses: Vector, labels: Indices, k: int) -> Partition:
+    sums, (sizes, within) = np.zeros((k, len(labels))), np.zeros((2, k))
+    _enter_all(distances, masses, labels, sums, sizes, within)
+    return Partition(labels, sums, sizes, within, 0)
+
+
+def improved(distances: Matrix, masses: Vector, start: Partition) -> Partition:
+    """``kernel_kmeans`` from a partition, whose arrays it changes."""
+    labels, sums, sizes, within, _ = start
+    members = np.bincount(labels, minlength=len(sizes))
+    n_iter = _move_rows(distances, masses, labels, sums, sizes, within, members)
+    return start._replace(n_iter=n_iter)
+
+
+@kernel
+def _enter_all(
+    distances: Matrix, masses: Vector, labels: Indices, sums: Matrix, sizes: Vector, within: Vector
+) -> None:
+    for row in range(len(labels)):
+        _enter(distances, row, masses[row], labels[row], sums, sizes, within)
 
 
 @kernel
 def _move_rows(
-    distances: Matrix, masses: Vector, labels: Indices, sums: Matrix, sizes: Vector, within: Vector
+    distances: Matrix,
+    masses: Vector,
+    labels: Indices,
+    sums: Matrix,
+    sizes: Vector,
+    within: Vector,
+    members: Indices,
 ) -> int:
     k, rows = sums.shape
-    members = np.zeros(k, np.int64)
-    for row in range(rows):
-        _enter(distances, row, masses[row], labels[row], sums, sizes, within)
-        members[labels[row]] += 1
     for n_iter in range(1, MOST_PASSES + 1):
         moved = False
         for row in range(rows):

@@ -25,8 +25,9 @@ from medoidal.model.diagnostics import Diagnostics
 from medoidal.model.solution import Solution
 from medoidal.solvers.exemplars import Chosen, heaviest, herded
 from medoidal.solvers.immfc_algorithm1 import fit_multi_medoids
-from medoidal.solvers.kernel_kmeans import Partition, kernel_kmeans
+from medoidal.solvers.kernel_kmeans import Partition, improved, kernel_kmeans, partition
 from medoidal.solvers.kmeans_plusplus import kmeans_plusplus
+from medoidal.solvers.ward import merge_pieces
 from medoidal.streaming.budget import Budget, fits_matrix, is_wide
 from medoidal.streaming.job import Job
 from medoidal.streaming.sample import thin
@@ -39,6 +40,7 @@ MEDOIDS_A_CLUSTER = (2, 16)
 ENOUGH_TO_SPREAD = 6  # fewer medoids pull a cluster off its centre
 FEW_CLUSTERS = 16  # up to here, spread medoids place borders better than means, on wide rows too
 RESTARTS = 4
+PIECES_A_CLUSTER = 4  # with fewer, a small cluster may get none; more gain nothing
 TOLERANCE = 1e-2  # memberships have settled long before the paper's 1e-5
 MAX_ITER = 20
 PAIRS_A_MEMBERSHIP = 16  # a solver holds about 8 float64 values for each row and cluster
@@ -110,14 +112,17 @@ def _kernel_kmeans(starts: int, job: Job, region: _Region, _: float) -> _Settled
         shared = matrix_within(job.metric.over_known_values(), rows.points, job.workers)
 
     def search(attempt: int) -> Partition:
-        rng = np.random.default_rng([job.seed, attempt])
-        start = (
-            matrix[:, kmeans_plusplus(matrix, masses, k, rng)].argmin(axis=1) if attempt else labels
-        )
-        return kernel_kmeans(shared, masses, start, k)
+        if not attempt:
+            return kernel_kmeans(shared, masses, labels, k)
+        # Moving single rows cannot mend one cluster split and two others joined, but merging can.
+        rng = np.random.default_rng(attempt)  # so that the seed decides no near tie in one sample
+        drawn = kmeans_plusplus(matrix, masses, PIECES_A_CLUSTER * k, rng)
+        used, start = np.unique(matrix[drawn].argmin(axis=0), return_inverse=True)
+        pieces = partition(shared, masses, start, len(used))
+        return improved(shared, masses, merge_pieces(pieces, masses, k))
 
     found = search_workers(job, matrix).each(search, range(starts))
-    best = min(found[:1] + [one for one in found[1:] if one.sizes.all()], key=Partition.cost)
+    best = min(found[:1] + [one for one in found[1:] if len(one.sizes) == k], key=Partition.cost)
     overlap = np.bincount(labels * k + best.labels, masses, k * k).reshape(k, k)
     chosen = []
     for seed, cluster in zip(seeds, best_matches(overlap), strict=True):
