@@ -173,7 +173,7 @@ def solve_at_any_k(method: Method, job: Job) -> Solution:
 def solve_on_columns_of(
     earlier: Solution, method: Method, solve: Callable[[Job], Solution], job: Job
 ) -> Solution:
-    """Without the categories that an earlier solution dropped, which one odd batch would restore."""
+    """Without the categories that it dropped. One odd batch must not bring them back."""
     if method.may_drop_categories(job.metric):
         return solve_without(job, earlier.dropped_columns, solve)
     return solve(job)

@@ -97,7 +97,7 @@ def _topics(
     most = min(many_clusters(), int(len(hierarchy) / constants.ROWS_A_NEIGHBOUR))
     finer = np.geomspace(k, max(k, most), 8).round().astype(int).tolist()
     small = diffusion.plain_silhouettes(sorted({*finer} - {k}))
-    if (finest := best_k(small, finer)) and small[finest] > constants.SHARPER * abs(scores[best]):
+    if (finest := best_k(small, finer)) and small[finest] > constants.DECISIVE * abs(scores[best]):
         below = max(j for j in finer if j < finest)
         above = min((j for j in finer if j > finest), default=finest + 1)
         small |= diffusion.plain_silhouettes(range(below + 1, above), TRIES)
@@ -148,7 +148,7 @@ def _overlapping_k(sample: GraphSample, rounds: RoundClusters, roundest: int) ->
     if roundest == k:
         return k
     # Among categories they lose it to the minor clusters, so a much sharper elbow will do.
-    sharper = rounds.elbow(roundest) > constants.SHARPER * rounds.elbow(k)
+    sharper = rounds.elbow(roundest) > constants.DECISIVE * rounds.elbow(k)
     if sharper and dithered_categories(sample.metric):
         return roundest
     loss = hierarchy.strength - hierarchy.score(rounds.vertex_labels(roundest))

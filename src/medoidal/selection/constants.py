@@ -20,10 +20,12 @@ CHANCE_OF_SPARSE = 0.4  # and by this times the log of how much sparser a set is
 SIZE_POWER = 0.7  # a cluster's worth grows with this power of its share of the rows
 PRICE = 0.12  # of one more cluster, against one of sqrt(rows) rows with an evidence of 1
 LEAST_EVIDENCE = 0.35  # on average over rows; one cloud has up to 0.1, or more along a line
+# An elbow, a silhouette or a category outweighs the others at this many times. A doubtful claim
+# needs this many times the evidence, and one with other support this many times less.
+DECISIVE = 2.0
 
 # Round clusters, judged by silhouettes
 FINER = 1.4  # they may be up to this many times as many as the tree's
-SHARPER = 2.0  # an elbow, a silhouette or a category outweighs the others at this many times
 EVIDENT = 0.7  # this shows clusters in rows too few for a graph; one cloud has up to 0.65
 MOST_PARTS = 8  # into which data with no clusters is divided
 

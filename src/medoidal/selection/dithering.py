@@ -35,7 +35,7 @@ def dithered_categories(metric: Metric) -> list[int]:
     """Their columns. One that outweighs all the rest does make clusters, and is left as it is."""
     if not metric.has_categories:
         return []
-    return np.flatnonzero(as_columns(metric).lesser_categories(constants.SHARPER)).tolist()
+    return np.flatnonzero(as_columns(metric).lesser_categories(constants.DECISIVE)).tolist()
 
 
 def _ranks(codes: Vector) -> Vector:

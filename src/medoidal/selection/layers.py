@@ -21,7 +21,7 @@ def follows_layers(sample: GraphSample, labels: Indices) -> bool:
     if not any(_gathers_at_one(values, labels) for values in columns):
         return False
     rest, settled = _without(sample, labels, layered)
-    return rest.score(settled) < constants.MARGIN * (2 if sample.whole else 1)
+    return rest.score(settled) < constants.MARGIN * (constants.DECISIVE if sample.whole else 1)
 
 
 def count_apart(sample: GraphSample, labels: Indices, columns: list[int]) -> int:

@@ -63,7 +63,7 @@ class RoundClusters:
     def last_elbow(self, ks: range) -> int:
         """The largest k with a sharp elbow, or else the k with the sharpest."""
         tried = [k for k in ks if k in self.scores]
-        sharp = [k for k in tried if self.elbow(k) > constants.SHARPER]
+        sharp = [k for k in tried if self.elbow(k) > constants.DECISIVE]
         return max(sharp, default=max(tried, key=self.elbow))
 
     def divisions(self, ks: Sequence[int]) -> list[Level]:

@@ -135,15 +135,15 @@ def _better_shape(
     if job.metric.has_categories:  # dithering strands some rows, which a cut would only tidy
         score = max(score, hierarchy.score(move_vertices(hierarchy.graph, labels, 0.0).labels))
     # The tree's own clusters were not searched for, and so gain less by chance.
-    margin = constants.MARGIN / (2 if hierarchy.is_natural(job.k) else 1)
+    margin = constants.MARGIN / (constants.DECISIVE if hierarchy.is_natural(job.k) else 1)
     # Short curves never have much evidence. In thicker data, so little may come from codes alone.
-    least = constants.LEAST_EVIDENCE * (1 if hierarchy.is_thin else 2)
+    least = constants.LEAST_EVIDENCE * (1 if hierarchy.is_thin else constants.DECISIVE)
     least = least if hierarchy.has_clusters else np.inf
     if job.metric.warps:  # nothing makes clusters round under warping
         margin, least = 0.0, (-np.inf if hierarchy.has_clusters else np.inf)
     elif sample.diffusion and regions.algorithm == DIFFUSION:
         margin, least = constants.LEAST_EVIDENCE, 0.0  # as it never sought evidence
-    promising = not sample.whole and cut_score >= score + margin / 2
+    promising = not sample.whole and cut_score >= score + margin / constants.DECISIVE
     if promising and not follows_layers(sample, cut.labels):
         return _better_shape(job, compact, graph_sample(job), softness)
     if _are_alike(labels, cut.labels, job.k):

@@ -59,7 +59,8 @@ def find_regions(sample: GraphSample, k: int, unequal: bool) -> Regions:
     )
     labels, distances = means.labels, means.distances
     evidence, regions = hierarchy.score(labels), Regions(*cut)
-    if len(np.unique(labels)) == k and evidence > regions.evidence - constants.MARGIN / 2:
+    as_good = evidence > regions.evidence - constants.MARGIN / constants.DECISIVE
+    if as_good and len(np.unique(labels)) == k:
         return Regions(Cut(labels, float(hierarchy.masses @ distances)), evidence, DIFFUSION)
     return regions
 
@@ -117,7 +118,8 @@ def _polished(job: Job, hierarchy: Hierarchy, cut: Cut, anchors: Anchors) -> Cut
     faint = sparse.csr_array((TINY * graph.weights, graph.targets, graph.starts), upper.shape)
     polished = balanced(Graph.of(upper + upper.T + faint, graph.masses), cut.labels)
     loss = hierarchy.score(cut.labels) - hierarchy.score(polished.labels)
-    return polished if loss < 2 * constants.LEAST_EVIDENCE else cut  # or it has regrouped them
+    regrouped = loss >= constants.DECISIVE * constants.LEAST_EVIDENCE
+    return cut if regrouped else polished
 
 
 def _anchor_edges(
