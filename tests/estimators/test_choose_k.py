@@ -199,6 +199,15 @@ def test_a_few_rows_of_noise_seldom_pass_for_clusters(rows):
     assert sum(choose_k(X).has_clusters for X in samples) <= 1
 
 
+def test_three_groups_of_ten_rows_are_counted():
+    truth = np.arange(30) % 3
+    tables = (
+        5 * np.eye(3)[truth] + np.random.default_rng(seed).normal(size=(30, 3))
+        for seed in range(20)
+    )
+    assert [choose_k(X, random_state=0).n_clusters for X in tables] == [3] * 20
+
+
 def test_nested_clusters_show_as_levels_and_as_a_linkage():
     centres = np.array([[x + 80 * side, y] for side in (0, 1) for x, y in [(0, 0), (8, 0), (4, 7)]])
     truth = np.arange(900) % 6

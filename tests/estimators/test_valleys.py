@@ -46,6 +46,24 @@ def test_close_blobs_need_no_valley_where_blanks_or_a_large_one_fill_it(sizes, b
     assert choose_k(X, random_state=seed).n_clusters == 4
 
 
+@pytest.mark.parametrize("draw", ["normal", "uniform"])
+@pytest.mark.parametrize(
+    ("rows", "width", "length"), [(1_000, 5, 3), (1_000, 20, 3), (3_000, 2, 30), (3_000, 100, 1)]
+)
+def test_one_cloud_of_correlated_columns_has_no_clusters(draw, rows, width, length):
+    rng = np.random.default_rng(0)
+    factor = getattr(rng, draw)(size=(rows, 1))
+    X = length * factor / factor.std() + rng.normal(size=(rows, width))
+    assert not choose_k(X, random_state=0).has_clusters
+
+
+@pytest.mark.parametrize("width", [2, 20, 100])
+def test_groups_in_a_row_are_no_slices(width):
+    rng, truth = np.random.default_rng(0), np.arange(1_500) % 3
+    choice = choose_k(5 * truth[:, None] / width**0.5 + rng.normal(size=(1_500, width)))
+    assert (choice.n_clusters, choice.has_clusters) == (3, True)
+
+
 @pytest.mark.parametrize(("k", "seed"), [(2, 2), (2, 6), (3, 6), (3, 11), (4, 4), (4, 9)])
 def test_tight_groups_are_not_cut_along_an_evenly_spread_column(k, seed):
     rng, truth = np.random.default_rng(seed), np.arange(1_500) % k

@@ -22,6 +22,7 @@ from medoidal.selection.graph_sample import GraphSample
 from medoidal.selection.hierarchy import Hierarchy
 from medoidal.selection.layers import count_apart
 from medoidal.selection.levels import MOST_LEVELS, tree_levels
+from medoidal.selection.long_clouds import is_one_long_cloud
 from medoidal.selection.mixtures import count_gaussians, whitened_evidence
 from medoidal.selection.proposals import most_clusters
 from medoidal.selection.round_clusters import RoundClusters, is_evident, many_clusters
@@ -45,12 +46,14 @@ def choose_for(sample: GraphSample, ks: Sequence[int]) -> KChoice:
     if sample.diffusion:
         scores, natural = _topics(hierarchy, sample.diffusion, asked)
     else:
-        nearby = _nearby_ks(sample)
+        has_clusters = hierarchy.has_clusters and not is_one_long_cloud(sample)
+        nearby = _nearby_ks(sample, has_clusters)
         # Smaller ks are cheap to score too, and show the user the whole curve.
         lowest = 1 if nearby.stop <= many_clusters() else nearby.start - 1
         curve = range(lowest, 1 + max(nearby.stop, constants.MOST_PARTS + 1))
         rounds = RoundClusters(sample, sorted({*curve, *asked}))
-        scores, (natural, two_gaussians) = rounds.scores, _count(sample, rounds, nearby)
+        natural, two_gaussians = _count(sample, rounds, nearby, has_clusters)
+        scores = rounds.scores
 
     if natural is None:
         levels = rounds.divisions([k for k in ks if k > 1][: constants.MOST_PARTS - 1])
@@ -106,11 +109,11 @@ def _topics(
     return scores, best if loss < constants.LEAST_EVIDENCE else k
 
 
-def _nearby_ks(sample: GraphSample) -> range:
+def _nearby_ks(sample: GraphSample, has_clusters: bool) -> range:
     """The ks that silhouettes may choose from. They favour groups of groups, so they may go
     below the tree's k only as far as its evidence is weak."""
     hierarchy = sample.hierarchy
-    if not hierarchy.has_clusters:
+    if not has_clusters:
         few_rows = len(hierarchy) <= many_clusters() * constants.NARROW_NEIGHBOURS
         most = many_clusters() - 1 if few_rows else constants.MOST_PARTS
         return range(2, 1 + min(most, int(len(sample.rows) / constants.ROWS_A_NEIGHBOUR)))
@@ -124,10 +127,10 @@ def _nearby_ks(sample: GraphSample) -> range:
     return range(max(2, fewest), int(k * constants.FINER) + 3)
 
 
-def _count(sample: GraphSample, rounds: RoundClusters, nearby: range) -> _Count:
+def _count(sample: GraphSample, rounds: RoundClusters, nearby: range, has_clusters: bool) -> _Count:
     hierarchy, roundest = sample.hierarchy, best_k(rounds.scores, nearby)
     natural: int | None
-    if not hierarchy.has_clusters:
+    if not has_clusters:
         evident = roundest and is_evident(rounds.scores[roundest], rounds.labels(roundest))
         natural = roundest if evident else None
     elif roundest is None:

@@ -19,7 +19,7 @@ CHANCE_OF_SPARSE = 0.4  # and by this times the log of how much sparser a set is
 # The best clusters
 SIZE_POWER = 0.7  # a cluster's worth grows with this power of its share of the rows
 PRICE = 0.12  # of one more cluster, against one of sqrt(rows) rows with an evidence of 1
-LEAST_EVIDENCE = 0.35  # on average over rows; one cloud has up to 0.1, or more along a line
+LEAST_EVIDENCE = 0.35  # on average over rows; one round cloud has up to 0.1
 # An elbow, a silhouette or a category outweighs the others at this many times. A doubtful claim
 # needs this many times the evidence, and one with other support this many times less.
 DECISIVE = 2.0

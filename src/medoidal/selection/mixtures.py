@@ -28,7 +28,7 @@ def likeliest_mixture(
     # A covariance would undo the columns' weights.
     if not sample.metric.euclidean or sample.projection or sample.metric.has_weights:
         return None
-    hierarchy, (some, points, masses) = sample.hierarchy, _first_vertices(sample, most_rows)
+    hierarchy, (some, points, masses) = sample.hierarchy, first_vertices(sample, most_rows)
     terms = k * (points.shape[1] + POSTERIOR_COLUMNS) ** 2
     long_tail = (hierarchy.remote & ~hierarchy.stranded).any()  # which no Gaussian has
     if terms > constants.MIXTURE_TERMS or long_tail or np.isnan(points).any():
@@ -42,7 +42,7 @@ def likeliest_mixture(
     floors = 2 * tied_shares(points[: constants.ROWS // 2], starts[0][: constants.ROWS // 2]) ** 2
     # A few long clusters side by side are round once whitened, unless many columns hide them.
     if 1 < k <= constants.MOST_PARTS and points.shape[1] <= POSTERIOR_COLUMNS:
-        whitened = _whitened(points, masses, np.zeros(len(points), np.int64))
+        whitened = whiten(points, masses, np.zeros(len(points), np.int64))
         starts.append(kmeans(whitened, masses, k, [SEED, 0]).labels)
     fits = sample.workers.each(lambda start: fit_mixture(points, masses, start, k, floors), starts)
     return max(filter(None, fits), key=lambda fit: fit.log_likelihood, default=None)
@@ -85,9 +85,9 @@ def improving_mixtures(sample: GraphSample, rounds: RoundClusters, ks: range) ->
 
 def whitened_clusters(sample: GraphSample, mixture: Mixture) -> tuple[Hierarchy, Indices]:
     """Some vertices, on axes along which its clusters are round on average, and their labels."""
-    _, points, masses = _first_vertices(sample, constants.ROWS // 2)
+    _, points, masses = first_vertices(sample, constants.ROWS // 2)
     labels = mixture.posteriors(points)[0].argmax(axis=1)
-    whitened = build_hierarchy(PLAIN, _whitened(points, masses, labels), masses, sample.workers)
+    whitened = build_hierarchy(PLAIN, whiten(points, masses, labels), masses, sample.workers)
     return whitened, labels[whitened.positions]
 
 
@@ -98,12 +98,12 @@ def _hannan_quinn(fitted: FittedMixture, sample: GraphSample) -> float:
     return fitted.log_likelihood - parameters * math.log(math.log(rows + 1)) / rows
 
 
-def _first_vertices(sample: GraphSample, most: int) -> tuple[Indices, Matrix, Vector]:
+def first_vertices(sample: GraphSample, most: int) -> tuple[Indices, Matrix, Vector]:
     some = sample.hierarchy.shuffled[:most]
     return some, sample.hierarchy.index.points[some], sample.hierarchy.masses[some]
 
 
-def _whitened(points: Matrix, masses: Vector, labels: Indices) -> Matrix:
+def whiten(points: Matrix, masses: Vector, labels: Indices) -> Matrix:
     """On axes along which the variance within these clusters is 1."""
     members = np.equal.outer(np.unique(labels), labels) * masses
     means = members @ points / members.sum(axis=1, keepdims=True)

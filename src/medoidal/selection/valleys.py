@@ -7,6 +7,7 @@ from scipy import sparse
 
 from medoidal._base.types import Indices, Mask, Matrix, Vector
 from medoidal.selection import constants
+from medoidal.solvers.prim import spanning_tree
 
 
 class LinesBetweenMeans(NamedTuple):
@@ -15,6 +16,15 @@ class LinesBetweenMeans(NamedTuple):
     midway: Matrix  # their weight around the midpoint, in a stretch half as long as the line
     at_mean: Matrix  # and in an equal stretch around their own mean
     variance_shares: Matrix  # how much of its variance lies along the line
+    squares: Matrix  # of the lines' lengths
+
+    @property
+    def are_slices(self) -> bool:
+        """Whether the rows between neighbouring clusters are, in all, nearly as dense as theirs."""
+        parents = spanning_tree(len(self.squares), self.squares.__getitem__)[0]
+        pairs = parents, np.arange(1, len(self.squares))
+        valleys, peaks = self.midway + self.midway.T, (self.at_mean + self.at_mean.T) / 2
+        return bool(valleys[pairs].sum() * np.exp(constants.LEAST_EVIDENCE) > peaks[pairs].sum())
 
     @property
     def lack_valley(self) -> Mask:
@@ -43,4 +53,4 @@ def lines_between(points: Matrix, weights: Vector, labels: Indices) -> LinesBetw
         ways = (products - products[rows, labels, None]) / squares[labels]
         along, in_all = members @ ways**2 * squares, members @ np.square(deviations).sum(axis=1)
         midway, at_mean = (members @ (abs(ways - centre) < 1 / 4) for centre in (1 / 2, 0))
-        return LinesBetweenMeans(midway, at_mean, along / in_all[:, None])
+        return LinesBetweenMeans(midway, at_mean, along / in_all[:, None], squares)

@@ -1,0 +1,40 @@
+"""One long cloud, as correlated columns make, is no row of clusters.
+
+Its slices have some evidence, since a walk can leave one only by its ends. But no valley parts
+them, and they are gone on whitened axes, where the cloud is round and real shapes keep their gaps.
+"""
+
+import numpy as np
+
+from medoidal._base.types import Matrix
+from medoidal.selection import constants
+from medoidal.selection.graph_sample import GraphSample
+from medoidal.selection.hierarchy import build_hierarchy
+from medoidal.selection.mixtures import PLAIN, first_vertices, whiten
+from medoidal.selection.round_clusters import many_clusters
+from medoidal.selection.valleys import lines_between
+from medoidal.streaming.budget import is_wide
+
+
+def is_one_long_cloud(sample: GraphSample) -> bool:
+    """Whether the tree's clusters are such slices. Only rows with coordinates can show it."""
+    hierarchy, k = sample.hierarchy, len(sample.hierarchy.clusters)
+    has_axes = sample.projection or (sample.metric.dense and not is_wide(sample.metric))
+    in_doubt = hierarchy.strength < constants.MARGIN and k <= many_clusters()
+    # Fewer neighbours are for small curves, whose gaps whitening can close.
+    if not (has_axes and in_doubt) or hierarchy.neighbourhoods.size < constants.NEIGHBOURS:
+        return False
+    _, points, masses = first_vertices(sample, constants.ROWS // 2)
+    points = np.ma.masked_invalid(points).anom(axis=0).filled(0)
+    # If the tree took two groups for one, the line from its mean would miss the valleys.
+    levels = (hierarchy.level(level) for level in (k, k + 1))
+    lines = (lines_between(hierarchy.index.points, hierarchy.masses, level) for level in levels)
+    if not (_is_long(points) and all(each.are_slices for each in lines)):
+        return False
+    rounded = whiten(points, masses, np.zeros(len(points), np.int64))
+    return not build_hierarchy(PLAIN, rounded, masses, sample.workers).has_clusters
+
+
+def _is_long(centred: Matrix) -> bool:
+    longest, *others = np.linalg.svd(centred, compute_uv=False)
+    return bool(longest > constants.DECISIVE * max(others, default=0))
