@@ -9,6 +9,7 @@ import numba
 import pytest
 
 from medoidal._kernels import disk_cache
+from medoidal._kernels.jit import kernel
 
 MODULES = {
     "constants": "STEP = 1\n",
@@ -101,3 +102,18 @@ def test_every_import_is_of_the_form_that_the_cache_follows():
         for node in ast.parse(path.read_text(encoding="utf-8")).body:
             assert not (isinstance(node, ast.ImportFrom) and node.level), path
             assert not (isinstance(node, ast.Import) and "medoidal" in ast.unparse(node)), path
+
+
+def test_a_kernel_is_compiled_once_for_all_constants_that_another_passes(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    @kernel
+    def doubled(number):
+        return 2 * number
+
+    @kernel
+    def total():
+        return doubled(1) + doubled(2)
+
+    assert total() == 6
+    assert len(doubled.signatures) == 1

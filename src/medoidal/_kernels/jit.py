@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
-from numba import config
+from numba import config, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
@@ -34,6 +34,10 @@ class _Kernel(CPUDispatcher):
             if isinstance(cause, KeyboardInterrupt):
                 raise cause from None
             raise
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        # Numba would compile a kernel once more for each constant that another one passes to it.
+        return super().get_call_template(tuple(map(types.unliteral, args)), kws)
 
     def compile(self, signature: Any) -> Any:
         with global_compiler_lock:

@@ -42,9 +42,9 @@ class DenseMetric(Metric):
 
     def within(self, points: Points) -> Matrix:
         side = max(1, -(-len(points) // pairwise.LANES)) * pairwise.LANES
-        blocks = np.empty((1, side, side), np.float32)
-        _fill_chunks(points, self.terms, blocks)
-        return blocks[0, : len(points), : len(points)]
+        square = np.empty((side, side), np.float32)
+        pairwise.fill_square(points, self.terms, square)
+        return square[: len(points), : len(points)]
 
     def within_chunks(self, points: Points, size: int) -> Matrix:
         blocks = np.empty((-(-len(points) // size), size, size), np.float32)

@@ -91,14 +91,20 @@ class SeveralMedoidsRule(Rule):
             distances = np.ascontiguousarray(distances)
             known = metric.known_shares(points[strip]) if self.prorated and metric.dense else None
             parts = np.ones(distances.shape[1], np.float32) if known is None else known**2
-            yield strip, _add_up(distances, self.owners, self.shares, self.offsets, parts)
+            costs = np.zeros((len(self.offsets), len(parts)), np.float32)
+            _add_up(distances, self.owners, self.shares, self.offsets, parts, costs)
+            yield strip, costs
 
 
 @kernel
 def _add_up(
-    distances: Matrix, owners: Indices, shares: Vector, offsets: Vector, parts: Vector
-) -> Matrix:
-    costs = np.zeros((len(offsets), distances.shape[1]), np.float32)
+    distances: Matrix,
+    owners: Indices,
+    shares: Vector,
+    offsets: Vector,
+    parts: Vector,
+    costs: Matrix,
+) -> None:
     for medoid in range(len(owners)):
         sums, share, own = costs[owners[medoid]], np.float32(shares[medoid]), distances[medoid]
         for point in range(len(sums)):
@@ -108,4 +114,3 @@ def _add_up(
         for point in range(len(sums)):
             cost = sums[point] - offset * parts[point]
             sums[point] = min(max(cost, np.float32(0)), np.float32(LARGEST))
-    return costs
