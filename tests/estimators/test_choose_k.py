@@ -68,6 +68,13 @@ def test_hundreds_of_small_clusters_are_counted():
     assert accuracy(truth, IMMFC(random_state=0).fit_predict(X)) == 1
 
 
+def test_a_thousand_clusters_are_counted_on_more_rows_than_the_sample_has():
+    truth = np.arange(60_000) % 1_000
+    X = 12 * np.c_[divmod(truth, 40)] + np.random.default_rng(0).normal(size=(60_000, 2))
+    assert choose_k(X, random_state=0).n_clusters == 1_000
+    assert accuracy(truth, KMedoids(random_state=0).fit_predict(X)) > 0.999
+
+
 def test_whole_numbers_are_not_taken_for_clusters():
     rng = np.random.default_rng(0)
     assert not choose_k(rng.integers(5, size=(1_000, 2))).has_clusters

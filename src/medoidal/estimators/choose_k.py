@@ -9,9 +9,7 @@ from medoidal._base.parallel import Workers, one_blas_thread
 from medoidal.methods import fitting
 from medoidal.methods.kmedoids import KMedoidsMethod
 from medoidal.model.k_choice import KChoice
-from medoidal.selection.auto_k import ks_to_try, offers_choice
-from medoidal.selection.choosing_k import choose_for
-from medoidal.selection.graph_sample import graph_sample
+from medoidal.selection.auto_k import choose_on_enough_rows, ks_to_try, offers_choice
 from medoidal.streaming.feed import Feed
 from medoidal.streaming.lone_rows import without_lone_rows
 
@@ -71,6 +69,7 @@ def choose_k(
     with one_blas_thread():
         seed = seed_from(random_state)
         sketch = fitting.begin(method, source, source.n_rows, seed, workers, matrix)
-        stream = sketch.stream.absorb(Feed(source, sketch.metric, workers, weights))
-        job = replace(sketch, stream=stream).job(method.most_clusters, workers)
-        return without_lone_rows(job, lambda rest: choose_for(graph_sample(rest), ks))
+        feed = Feed(source, sketch.metric, workers, weights)
+        sketch = replace(sketch, stream=sketch.stream.absorb(feed))
+        job = sketch.job(method.most_clusters, workers, feed)
+        return without_lone_rows(job, lambda rest: choose_on_enough_rows(rest, ks)[0])

@@ -182,4 +182,5 @@ def solve_on_columns_of(
 def _solve_under_its_metric(method: Method, job: Job) -> Solution:
     if (ks := method.ks) is None:
         return method.solve(job, Hints())
-    return solve_for_best_k(job, lambda job, graph: method.solve(job, Hints(graph)), ks)
+    may_draw = method.fixed.get("sample_size") is None
+    return solve_for_best_k(job, lambda job, graph: method.solve(job, Hints(graph)), ks, may_draw)

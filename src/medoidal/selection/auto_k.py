@@ -1,6 +1,7 @@
 """``n_clusters="auto"``, or a range: the ks on offer, and the last step at the best of them."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -9,9 +10,13 @@ import numpy as np
 
 from medoidal._base.checks import is_auto
 from medoidal._base.limits import MAX_CLUSTERS
+from medoidal._base.types import Block
+from medoidal.model.k_choice import KChoice
 from medoidal.model.solution import Solution
+from medoidal.selection import constants
 from medoidal.selection.choosing_k import ANY_K, choose_for
 from medoidal.selection.graph_sample import GraphSample, graph_sample, sample_of_rows
+from medoidal.streaming.budget import SAMPLE_ROWS_A_CLUSTER, Budget
 from medoidal.streaming.job import Job
 
 USUAL_K = 64  # that the sample and the summary are sized for, while k could be anything
@@ -40,11 +45,24 @@ def planned_k(ks: Sequence[int]) -> int:
     return USUAL_K if ks is ANY_K else ks[-1]
 
 
+def choose_on_enough_rows(
+    job: Job, ks: Sequence[int], may_draw: bool = True
+) -> tuple[KChoice, GraphSample]:
+    """Among very many clusters, some have too few sampled rows to show. More are then drawn."""
+    choice = choose_for(sample := graph_sample(job), ks)
+    k, sampler = choice.n_clusters, job.stream.sampler
+    size = min(Budget.of(job.metric, k).sample, SAMPLE_ROWS_A_CLUSTER * k)
+    if may_draw and job.feed and not job.complete and size > constants.DECISIVE * sampler.size:
+        larger = copy(job)
+        larger.sample = Block.join(list(job.scan(replace(sampler, size=size).draw, "Sampling")))
+        choice = choose_for(sample := graph_sample(larger), ks)
+    return choice, sample
+
+
 def solve_for_best_k(
-    job: Job, solve: Callable[[Job, GraphSample], Solution], ks: Sequence[int]
+    job: Job, solve: Callable[[Job, GraphSample], Solution], ks: Sequence[int], may_draw: bool
 ) -> Solution:
-    sample = graph_sample(job)
-    choice = choose_for(sample, ks)
+    choice, sample = choose_on_enough_rows(job, ks, may_draw)
     job.k = choice.n_clusters
     solution = solve(job, sample)
     if solution.metric is not job.metric:

@@ -126,7 +126,7 @@ def _anchor_edges(
     metric: Metric, anchors: Anchors, sampler: Sampler, block: Block
 ) -> sparse.csr_array | None:
     """Some rows' shares in the vertices, which count for more where the vertices are dense."""
-    drawn = sampler.weighed(block.take(sampler.chosen(block)))
+    drawn = sampler.draw(block)
     if not len(drawn):
         return None
     found = anchors.neighbours(metric, drawn.points)

@@ -57,6 +57,9 @@ class Sampler:
             return drawn
         return replace(drawn, weights=drawn.weights / self._chances(drawn))
 
+    def draw(self, block: Block) -> Block:
+        return self.weighed(block.take(self.chosen(block)))
+
     def _chances(self, block: Block) -> Vector:
         # A heavy row must not be missed, and must not crowd out the light ones either.
         shares: Vector = np.maximum(block.weights / self.weight, 1 / self.rows)
@@ -66,4 +69,4 @@ class Sampler:
 def thin(block: Block, size: int, seed: int) -> Block:
     """About ``size`` rows that stand for the whole block. Pass another seed than its sampler's."""
     sampler = Sampler(size, seed, len(block), float(block.weights.sum()))
-    return block if sampler.keeps_all else sampler.weighed(block.take(sampler.chosen(block)))
+    return block if sampler.keeps_all else sampler.draw(block)
