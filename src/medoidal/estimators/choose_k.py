@@ -27,7 +27,7 @@ def choose_k(
     verbose: bool = False,
     random_state: Any = 0,
 ) -> KChoice:
-    """Suggest a number of clusters. This reads the rows once, and then works on a sample.
+    """Suggest a number of clusters. This works on a sample, from one pass or at most two.
 
     Parameters
     ----------

@@ -50,9 +50,11 @@ def choose_on_enough_rows(
 ) -> tuple[KChoice, GraphSample]:
     """Among very many clusters, some have too few sampled rows to show. More are then drawn."""
     choice = choose_for(sample := graph_sample(job), ks)
-    k, sampler = choice.n_clusters, job.stream.sampler
+    k = max([choice.n_clusters, *(level.n_clusters for level in choice.levels)])
+    sampler = job.stream.sampler
     size = min(Budget.of(job.metric, k).sample, SAMPLE_ROWS_A_CLUSTER * k)
-    if may_draw and job.feed and not job.complete and size > constants.DECISIVE * sampler.size:
+    too_few = sampler.size < min(constants.NEIGHBOURS * k, size)
+    if too_few and may_draw and job.feed and not job.complete:
         larger = copy(job)
         larger.sample = Block.join(list(job.scan(replace(sampler, size=size).draw, "Sampling")))
         choice = choose_for(sample := graph_sample(larger), ks)
