@@ -110,6 +110,17 @@ def test_each_merge_adds_least_to_the_cost(seed, k):
     assert merged.sums == pytest.approx((np.eye(min(k, 10))[merged.labels].T * masses) @ R)
 
 
+def test_the_error_of_a_gain_is_its_spread_over_resamples():
+    rng, R, masses = problem(0, rows=300)
+    one, other = (kernel_kmeans(R, masses, rng.integers(4, size=300), 4) for _ in range(2))
+    gains = [
+        partition(R, masses * counts, other.labels, 4).cost()
+        - partition(R, masses * counts, one.labels, 4).cost()
+        for counts in rng.multinomial(300, np.full(300, 1 / 300), 500)
+    ]
+    assert one.error_of_gain(other, masses) == pytest.approx(np.std(gains), rel=0.15)
+
+
 @quick
 @given(seeds)
 def test_each_spread_medoid_brings_the_chosen_closest_to_the_cluster(seed):

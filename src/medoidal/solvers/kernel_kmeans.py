@@ -23,6 +23,17 @@ class Partition(NamedTuple):
         """The sum, over rows, of the mean distance to the rows of their own cluster."""
         return float(np.sum(self.within[self.sizes > 0] / self.sizes[self.sizes > 0]))
 
+    def error_of_gain(self, other: "Partition", masses: Vector) -> float:
+        """The standard error of the difference in cost, with the rows as a sample."""
+        gains = masses * (other._row_costs() - self._row_costs())
+        return float(np.sqrt(len(gains)) * gains.std())
+
+    def _row_costs(self) -> Vector:
+        """What each row adds to the cost, for each unit of its mass."""
+        own, sizes = self.sums[self.labels, np.arange(len(self.labels))], self.sizes[self.labels]
+        costs: Vector = (2 * own - self.within[self.labels] / sizes) / sizes
+        return costs
+
 
 def kernel_kmeans(distances: Matrix, masses: Vector, start: Indices, k: int) -> Partition:
     """Move rows one by one while that lowers the cost. No cluster is emptied.

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csgraph, csr_array
 
-from medoidal._base.types import Block, Indices, Matrix, Points, take
+from medoidal._base.types import Block, Indices, Matrix, Points, Vector, take
 from medoidal.distances import Metric
 from medoidal.distances.matrices import matrix_within
 from medoidal.methods.steps.means import by_means
@@ -111,18 +111,7 @@ def _kernel_kmeans(starts: int, job: Job, region: _Region, _: float) -> _Settled
     if known is not None:
         shared = matrix_within(job.metric.over_known_values(), rows.points, job.workers)
 
-    def search(attempt: int) -> Partition:
-        if not attempt:
-            return kernel_kmeans(shared, masses, labels, k)
-        # Moving single rows cannot mend one cluster split and two others joined, but merging can.
-        rng = np.random.default_rng(attempt)  # so that the seed decides no near tie in one sample
-        drawn = kmeans_plusplus(matrix, masses, PIECES_A_CLUSTER * k, rng)
-        used, start = np.unique(matrix[drawn].argmin(axis=0), return_inverse=True)
-        pieces = partition(shared, masses, start, len(used))
-        return improved(shared, masses, merge_pieces(pieces, masses, k))
-
-    found = search_workers(job, matrix).each(search, range(starts))
-    best = min(found[:1] + [one for one in found[1:] if len(one.sizes) == k], key=Partition.cost)
+    best = _best_partition(job, matrix, shared, masses, labels, k, starts)
     overlap = np.bincount(labels * k + best.labels, masses, k * k).reshape(k, k)
     chosen = []
     for seed, cluster in zip(seeds, best_matches(overlap), strict=True):
@@ -136,6 +125,35 @@ def _kernel_kmeans(starts: int, job: Job, region: _Region, _: float) -> _Settled
         else:
             chosen.append((np.array([seed]), np.ones(1)))
     return _Settled(chosen, best.cost(), best.n_iter)
+
+
+def _best_partition(
+    job: Job, matrix: Matrix, shared: Matrix, masses: Vector, labels: Indices, k: int, starts: int
+) -> Partition:
+    """From the labels, from random seeds, and last from merged pieces.
+
+    Moving single rows cannot mend one cluster split and two others joined, but merging can.
+    """
+
+    def around_seeds(most: int, attempt: int) -> Indices:
+        rng = np.random.default_rng(attempt)  # so that the seed decides no near tie in one sample
+        nearest: Indices = matrix[kmeans_plusplus(matrix, masses, most, rng)].argmin(axis=0)
+        return nearest
+
+    def search(attempt: int) -> Partition:
+        if attempt < RESTARTS - 1:
+            return kernel_kmeans(shared, masses, around_seeds(k, attempt) if attempt else labels, k)
+        used, start = np.unique(around_seeds(PIECES_A_CLUSTER * k, attempt), return_inverse=True)
+        pieces = partition(shared, masses, start, len(used))
+        return improved(shared, masses, merge_pieces(pieces, masses, k))
+
+    best, *others = search_workers(job, matrix).each(search, range(starts))
+    for attempt, other in enumerate(others, 1):
+        # Within a near tie, the sample cannot say that another division is the better one.
+        error = other.error_of_gain(best, masses) if attempt == RESTARTS - 1 else 0.0
+        if np.count_nonzero(other.sizes) == k and other.cost() + error < best.cost():
+            best = other
+    return best
 
 
 def best_matches(overlaps: Matrix) -> Indices:
