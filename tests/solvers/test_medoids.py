@@ -126,7 +126,7 @@ def test_the_error_of_a_gain_is_its_spread_over_resamples():
 def test_each_spread_medoid_brings_the_chosen_closest_to_the_cluster(seed):
     _, R, masses = problem(seed)
     chosen = np.empty(5, np.int64)
-    _herd(R, np.arange(24), R @ masses / masses.sum(), chosen)
+    _herd(R, np.arange(24), R @ masses / masses.sum(), np.zeros(24), chosen)
     for step, row in enumerate(chosen):
         tried = [
             naive.energy_distance(R, masses / masses.sum(), [*chosen[:step], r]) for r in range(24)

@@ -21,6 +21,7 @@ from medoidal._kernels.jit import kernel
 
 CACHED_FLOATS = 48 << 10  # of panels at a time, to stay in the second-level cache
 STRIP_PANELS, STRIP_OTHERS = 16, 16  # at a time where only the nearest is kept: 16 kB of sums
+MIRROR_COLUMNS = 24  # mirroring a sum costs about as much as adding up this many again
 
 
 class Terms(NamedTuple):
@@ -71,8 +72,7 @@ def fill(rows: Matrix, panels: Matrix, terms: Terms, out: Matrix) -> None:
 def fill_square(rows: Matrix, terms: Terms, out: Matrix) -> None:
     """Distances among rows, into a square whose side is a multiple of ``LANES``."""
     panels = pack(rows)
-    # Mirroring a sum costs about as much as adding up this many columns again.
-    if rows.shape[1] <= 24:
+    if rows.shape[1] <= MIRROR_COLUMNS:
         fill(rows, panels, terms, out)
         return
     for panel in range(len(panels)):

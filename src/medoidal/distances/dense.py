@@ -41,6 +41,8 @@ class DenseMetric(Metric):
         _fill_unpadded(rows, others, self.terms, out)
 
     def within(self, points: Points) -> Matrix:
+        if points.shape[1] <= pairwise.MIRROR_COLUMNS:  # the same sums, with less to compile
+            return self.between(points, points)
         side = max(1, -(-len(points) // pairwise.LANES)) * pairwise.LANES
         square = np.empty((side, side), np.float32)
         pairwise.fill_square(points, self.terms, square)

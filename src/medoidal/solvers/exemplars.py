@@ -25,7 +25,7 @@ def herded(distances: Matrix, members: Indices, means: Vector, most: int) -> Cho
     averages. ``means`` is each member's mean distance to the members.
     """
     chosen = np.empty(most, np.int64)
-    _herd(distances, members, means, chosen)
+    _herd(distances, members, means, np.zeros(len(members)), chosen)
     rows, first, repeats = np.unique(chosen, return_index=True, return_counts=True)
     order = np.argsort(first)
     # The leader is the most central row, so no other weighs more.
@@ -33,8 +33,9 @@ def herded(distances: Matrix, members: Indices, means: Vector, most: int) -> Cho
 
 
 @kernel
-def _herd(distances: Matrix, members: Indices, means: Vector, chosen: Indices) -> None:
-    costs = np.zeros(len(members))
+def _herd(
+    distances: Matrix, members: Indices, means: Vector, costs: Vector, chosen: Indices
+) -> None:
     for step in range(len(chosen)):
         best = 0
         for member in range(len(members)):
