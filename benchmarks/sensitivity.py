@@ -1,8 +1,8 @@
 """How far the suite's means move when one constant that decides k and shape is changed.
 
-ROWS_A_NEIGHBOUR, NARROW_NEIGHBOURS, SHARPER, MOST_PARTS and ONE_LAYER change no mean. They serve
-data that the suite hardly has: a few dozen rows, small topics, categories, no clusters at all, and
-counts. Among the 17 series, one set that changes its shape can move the mean by over 0.02.
+ROWS_A_NEIGHBOUR, MOST_PARTS and ONE_LAYER change no mean, but tests fail without them. They serve
+data that the suite hardly has: a few dozen rows, no clusters at all, and counts. Among the 17
+series, one set that changes its shape can move the mean by over 0.02.
 """
 
 import argparse
