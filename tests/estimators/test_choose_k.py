@@ -389,6 +389,14 @@ def test_uneven_weights_make_no_clusters_of_noise(spread):
     assert not choose_k(X, sample_weight=weights).has_clusters
 
 
+@pytest.mark.parametrize("weight", [1e15, 1e18])
+def test_one_row_of_nearly_all_the_weight_does_not_break_the_mixtures(weight):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(200, 24)) + 5 * rng.integers(3, size=(200, 1))
+    model = IMMFC(random_state=0).fit(X, sample_weight=np.r_[weight, np.ones(199)])
+    assert np.array_equal(model.predict(X), model.labels_)
+
+
 def test_rows_with_few_values_are_no_cluster():
     rng, X = np.random.default_rng(0), blobs(1_000, 4, 100)[0]
     X[:200][rng.random((200, 100)) < 0.9] = np.nan

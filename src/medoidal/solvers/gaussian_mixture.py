@@ -77,7 +77,7 @@ class FittedMixture(NamedTuple):
 def fit_mixture(
     points: Matrix, weights: Vector, labels: Indices, k: int, floors: Vector | float = 0.0
 ) -> FittedMixture | None:
-    """From a partition of rows with no missing values. None if a component empties.
+    """From a partition of rows with no missing values. None if a component empties or collapses.
 
     No component has less than ``floors`` times each column's variance within the clusters.
     """
@@ -103,7 +103,10 @@ def fit_mixture(
     for n_iter in range(1, MAX_ITER + 1):  # noqa: B007
         if not (chances > NEGLIGIBLE).any(axis=0).all():
             return None
-        mixture = _maximise(values, shares, chances, ridge)
+        try:
+            mixture = _maximise(values, shares, chances, ridge)
+        except np.linalg.LinAlgError:  # one row of nearly all the weight leaves no ridge
+            return None
         chances, logs = mixture.posteriors(points)
         before, rise = shares @ logs, shares @ logs - before
         if rise < TOLERANCE:
