@@ -9,7 +9,8 @@ from medoidal._base.parallel import Workers, one_blas_thread
 from medoidal.methods import fitting
 from medoidal.methods.kmedoids import KMedoidsMethod
 from medoidal.model.k_choice import KChoice
-from medoidal.selection.auto_k import choose_on_enough_rows, ks_to_try, offers_choice
+from medoidal.selection.auto_k import ks_to_try, offers_choice, sample_for_k
+from medoidal.selection.choosing_k import choose_for
 from medoidal.streaming.feed import Feed
 from medoidal.streaming.lone_rows import without_lone_rows
 
@@ -72,4 +73,4 @@ def choose_k(
         feed = Feed(source, sketch.metric, workers, weights)
         sketch = replace(sketch, stream=sketch.stream.absorb(feed))
         job = sketch.job(method.most_clusters, workers, feed)
-        return without_lone_rows(job, lambda rest: choose_on_enough_rows(rest, ks)[0])
+        return without_lone_rows(job, lambda rest: choose_for(sample_for_k(rest), ks))

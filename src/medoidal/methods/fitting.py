@@ -21,7 +21,8 @@ from medoidal.model.fitted import Model, Unsolved
 from medoidal.model.inputs import Input, input_to_fit
 from medoidal.model.outlier_calibration import calibrate, calibration_rows
 from medoidal.model.solution import Solution
-from medoidal.selection.auto_k import solve_for_best_k
+from medoidal.selection.auto_k import sample_for_k, solve_for_best_k
+from medoidal.selection.graph_sample import GraphSample
 from medoidal.streaming.feed import Feed
 from medoidal.streaming.file_marks import with_files
 from medoidal.streaming.id_marks import with_ids
@@ -164,10 +165,10 @@ def new_model(
 
 def solve_at_any_k(method: Method, job: Job) -> Solution:
     """At the k that was given, or the best on offer."""
-    solve = partial(_solve_under_its_metric, method)
+    draw, solve = partial(_sample_if_choosing, method), partial(_solve_under_its_metric, method)
     if method.may_drop_categories(job.metric):
-        return better_without_unrelated(job, solve)
-    return solve(job)
+        return better_without_unrelated(job, draw, solve)
+    return solve(job, draw(job))
 
 
 def solve_on_columns_of(
@@ -179,8 +180,12 @@ def solve_on_columns_of(
     return solve(job)
 
 
-def _solve_under_its_metric(method: Method, job: Job) -> Solution:
-    if (ks := method.ks) is None:
-        return method.solve(job, Hints())
+def _sample_if_choosing(method: Method, job: Job) -> GraphSample | None:
     may_draw = method.fixed.get("sample_size") is None
-    return solve_for_best_k(job, lambda job, graph: method.solve(job, Hints(graph)), ks, may_draw)
+    return None if method.ks is None else sample_for_k(job, may_draw)
+
+
+def _solve_under_its_metric(method: Method, job: Job, sample: GraphSample | None) -> Solution:
+    if sample is None or (ks := method.ks) is None:
+        return method.solve(job, Hints())
+    return solve_for_best_k(job, lambda job, graph: method.solve(job, Hints(graph)), ks, sample)

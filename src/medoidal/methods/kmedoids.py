@@ -36,7 +36,8 @@ class KMedoidsMethod(CoveringMethod):
 
     def new_stream(self, metric: Metric, n_rows: int | None, seed: int) -> Stream:
         k = self.most_clusters
-        return summary_stream(metric, k, seed, self.sample_size or hard_sample_rows(metric, k))
+        size = self.sample_size or hard_sample_rows(metric, k, chooses_k=self.ks is not None)
+        return summary_stream(metric, k, seed, size)
 
     def solve(self, job: Job, hints: Hints) -> Solution:
         if hints.labels and isinstance(self.init, str):

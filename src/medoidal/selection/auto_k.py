@@ -11,11 +11,12 @@ import numpy as np
 from medoidal._base.checks import is_auto
 from medoidal._base.limits import MAX_CLUSTERS
 from medoidal._base.types import Block
-from medoidal.model.k_choice import KChoice
 from medoidal.model.solution import Solution
 from medoidal.selection import constants
 from medoidal.selection.choosing_k import ANY_K, choose_for
 from medoidal.selection.graph_sample import GraphSample, graph_sample, sample_of_rows
+from medoidal.selection.hierarchy import Hierarchy
+from medoidal.selection.round_clusters import many_clusters
 from medoidal.streaming.budget import SAMPLE_ROWS_A_CLUSTER, Budget
 from medoidal.streaming.job import Job
 
@@ -45,26 +46,30 @@ def planned_k(ks: Sequence[int]) -> int:
     return USUAL_K if ks is ANY_K else ks[-1]
 
 
-def choose_on_enough_rows(
-    job: Job, ks: Sequence[int], may_draw: bool = True
-) -> tuple[KChoice, GraphSample]:
-    """Among very many clusters, some have too few sampled rows to show. More are then drawn."""
-    choice = choose_for(sample := graph_sample(job), ks)
-    k = max([choice.n_clusters, *(level.n_clusters for level in choice.levels)])
-    sampler = job.stream.sampler
-    size = min(Budget.of(job.metric, k).sample, SAMPLE_ROWS_A_CLUSTER * k)
-    too_few = sampler.size < min(constants.NEIGHBOURS * k, size)
-    if too_few and may_draw and job.feed and not job.complete:
-        larger = copy(job)
-        larger.sample = Block.join(list(job.scan(replace(sampler, size=size).draw, "Sampling")))
-        choice = choose_for(sample := graph_sample(larger), ks)
-    return choice, sample
+def sample_for_k(job: Job, may_draw: bool = True) -> GraphSample:
+    """The rows to choose k on. Where many clusters are too small to show well, more are drawn."""
+    sample, sampler = graph_sample(job), job.stream.sampler
+    while may_draw and job.feed and not sampler.keeps_all:
+        k = _small_clusters(sample.hierarchy)
+        size = min(Budget.of(job.metric, k).sample, SAMPLE_ROWS_A_CLUSTER * k)
+        if sampler.size >= min(constants.NEIGHBOURS * k, size):
+            break
+        larger, sampler = copy(job), replace(sampler, size=size)
+        larger.sample = Block.join(list(job.scan(sampler.draw, "Sampling")))
+        sample = graph_sample(larger)
+    return sample
+
+
+def _small_clusters(hierarchy: Hierarchy) -> int:
+    """How many clusters there are if all are like those that show. Chance makes a few in noise."""
+    shares = hierarchy.evidence.shares[hierarchy.clusters]
+    return min(int(1 / np.median(shares)), MAX_CLUSTERS) if len(shares) > many_clusters() else 1
 
 
 def solve_for_best_k(
-    job: Job, solve: Callable[[Job, GraphSample], Solution], ks: Sequence[int], may_draw: bool
+    job: Job, solve: Callable[[Job, GraphSample], Solution], ks: Sequence[int], sample: GraphSample
 ) -> Solution:
-    choice, sample = choose_on_enough_rows(job, ks, may_draw)
+    choice = choose_for(sample, ks)
     job.k = choice.n_clusters
     solution = solve(job, sample)
     if solution.metric is not job.metric:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from medoidal._base.limits import MAX_CLUSTERS
 from medoidal._base.types import take
 from medoidal.model.k_choice import Level
 from medoidal.selection import constants
@@ -20,7 +21,9 @@ def tree_levels(sample: GraphSample, chosen: int, roundest: int) -> list[Level]:
     means = tree.level_totals(evidence.shares * evidence.log_ratios.clip(0))
     ks = [chosen, roundest] if roundest * constants.FINER <= chosen else [chosen]
     enough = max(constants.LEAST_EVIDENCE, hierarchy.strength / 3)
-    for k in np.argsort(-means, kind="stable")[: np.count_nonzero(means >= enough)] + 1:
+    # Pairs and triples of rows show only how the sample fell.
+    shown = means[: min(len(hierarchy) // constants.NARROW_NEIGHBOURS, MAX_CLUSTERS)]
+    for k in np.argsort(-shown, kind="stable")[: np.count_nonzero(shown >= enough)] + 1:
         near = slice(int(k / constants.FINER), int(k * constants.FINER))
         apart = all(not near.start < other <= near.stop for other in ks)
         # Splitting what has no evidence leaves the mean as it was, and shows nothing new.

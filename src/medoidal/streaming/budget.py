@@ -99,13 +99,13 @@ _NARROW = Budget(3_000, 1_536, 4_096, 384, 16_384, 2_560, 96)
 _OTHER = _NARROW._replace(exact=5_000, medoids=160)
 
 
-def hard_sample_rows(metric: Metric, k: int) -> int:
-    """The size of the sample for ``KMedoids``."""
+def hard_sample_rows(metric: Metric, k: int, chooses_k: bool) -> int:
+    """The size of the sample for ``KMedoids``. Choosing k takes as many rows as for ``IMMFC``."""
     enough = max(WIDE_HARD_SAMPLE_ROWS, SAMPLE_ROWS_A_CLUSTER * k)
     usual = Budget.of(metric, k).sample
     if has_short_strings(metric):  # which take little room, and get no pass for better medoids
         return max(usual, 2 * SAMPLE_ROWS)
-    return min(usual, enough) if is_wide(metric) else usual
+    return min(usual, enough) if is_wide(metric) and not chooses_k else usual
 
 
 def sample_stream(metric: Metric, k: int, seed: int, sample_size: int | None = None) -> Stream:

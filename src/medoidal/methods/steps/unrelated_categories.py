@@ -14,7 +14,7 @@ from medoidal.distances.columns import as_columns
 from medoidal.methods.steps.learned_weights import under_metric
 from medoidal.model.solution import Solution
 from medoidal.selection import constants
-from medoidal.selection.graph_sample import graph_sample
+from medoidal.selection.graph_sample import GraphSample, graph_sample
 from medoidal.selection.independence import depend_on_any, unrelated_categories
 from medoidal.selection.proposals import each_has_evidence
 from medoidal.streaming.job import Job
@@ -23,10 +23,14 @@ from medoidal.streaming.sample import thin
 MOST_NAMED = 5
 
 
-def better_without_unrelated(job: Job, solve: Callable[[Job], Solution]) -> Solution:
+def better_without_unrelated(
+    job: Job,
+    draw: Callable[[Job], GraphSample | None],
+    solve: Callable[[Job, GraphSample | None], Solution],
+) -> Solution:
     """The solution on all columns, unless each cluster of the other has evidence, and either they
-    are more or the first ones follow those categories."""
-    plain, rows = solve(job), thin(job.sample, constants.ROWS, job.seed + 3)
+    are more or the first ones follow those categories. ``draw`` gives any rows that choose k."""
+    plain, rows = solve(job, draw(job)), thin(job.sample, constants.ROWS, job.seed + 3)
     if not (columns := unrelated_categories(job.metric, rows)):
         return plain
     labels, choice = plain.assign(rows, job.metric)[0], plain.diagnostics.k_choice
@@ -34,11 +38,12 @@ def better_without_unrelated(job: Job, solve: Callable[[Job], Solution]) -> Solu
     if not (misled or choice):
         return plain
     rest = _without(job, columns)
-    sample = graph_sample(rest, coarse=True)
+    drawn = draw(rest)
+    sample = drawn or graph_sample(rest, coarse=True)
     if not sample.hierarchy.has_clusters:
         return plain
     with suppress(TooFewRowsError):
-        other = solve(rest)
+        other = solve(rest, drawn)
         labels = other.assign(sample.rows.take(sample.hierarchy.positions), rest.metric)[0]
         if (misled or other.k > plain.k) and each_has_evidence(sample.hierarchy, labels, other.k):
             job.k = other.k  # as any choice of k leaves it
