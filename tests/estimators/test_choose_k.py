@@ -75,6 +75,26 @@ def test_a_thousand_clusters_are_counted_on_more_rows_than_the_sample_has():
     assert accuracy(truth, KMedoids(random_state=0).fit_predict(X)) > 0.999
 
 
+def test_clusters_too_small_to_have_evidence_in_the_sample_are_counted_on_more_rows():
+    rng, truth = np.random.default_rng(0), np.arange(60_000) % 2_000
+    X = 20 * rng.normal(size=(2_000, 8))[truth] + rng.normal(size=(60_000, 8))
+    assert choose_k(X, random_state=0).n_clusters == 2_000
+
+
+def test_every_way_of_choosing_k_sees_the_same_wide_rows():
+    X = blobs(10_000, 4, width=256)[0]
+    choice = choose_k(X, random_state=0)
+    assert choice == IMMFC(random_state=0).fit(X).k_choice_
+    assert choice == KMedoids(random_state=0).fit(X).k_choice_
+
+
+def test_pairs_of_rows_are_no_level():
+    rng, truth = np.random.default_rng(0), np.arange(1_000) % 2
+    X = (rng.normal(size=(1_000, 10)) + 2 * truth[:, None]).repeat(2, axis=0)
+    levels = choose_k(X + rng.normal(0, 0.01, X.shape), random_state=0).levels
+    assert [level.n_clusters for level in levels] == [2]
+
+
 def test_whole_numbers_are_not_taken_for_clusters():
     rng = np.random.default_rng(0)
     assert not choose_k(rng.integers(5, size=(1_000, 2))).has_clusters

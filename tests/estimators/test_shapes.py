@@ -469,3 +469,14 @@ def test_round_groups_beside_categories_stay_compact(seed):
 def test_curves_need_only_half_the_evidence(k, seed):
     X, truth = make_moons(100, noise=0.05, random_state=seed)
     assert accuracy(truth, IMMFC(k, random_state=0).fit_predict(X)) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_overlapping_blobs_keep_their_borders_when_connected_is_asked_for(seed):
+    rng, truth = np.random.default_rng(seed), np.arange(2_700) % 9
+    X = 4 * np.c_[divmod(truth, 3)] + rng.normal(size=(2_700, 2))
+    compact, connected = (
+        IMMFC(9, shape=shape, random_state=0).fit(X) for shape in ("compact", "connected")
+    )
+    assert connected.shape_ == "connected"
+    assert accuracy(truth, connected.labels_) > accuracy(truth, compact.labels_) - 0.015

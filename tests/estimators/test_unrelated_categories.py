@@ -27,6 +27,13 @@ def test_an_unrelated_category_does_not_merge_close_groups(k, seed, rows):
     assert model.algorithm_.endswith("without the unrelated region")
 
 
+def test_an_unrelated_category_does_not_hide_a_thousand_close_clusters():
+    rng, truth = np.random.default_rng(0), np.arange(50_000) % 1_000
+    table = pd.DataFrame(12 * np.c_[divmod(truth, 40)] + rng.normal(size=(50_000, 2)))
+    table = table.add_prefix("x").assign(region=rng.choice(list("NES"), 50_000))
+    assert IMMFC(random_state=0).fit(table).n_clusters_ == 1_000
+
+
 @pytest.mark.parametrize("k", ["auto", 4])
 def test_later_steps_keep_those_groups(k, tmp_path):
     (table, _), (later, truth) = groups(0), groups(1)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from medoidal import choose_k
+from medoidal import KMedoids, choose_k
 from medoidal.selection.valleys import lines_between
 
 
@@ -27,13 +27,13 @@ def test_all_lines_at_once_agree_with_each_alone(seed):
 
 
 @pytest.mark.parametrize("blanks", [0, 0.02])
-def test_the_halves_of_a_rod_lie_end_to_end_with_no_valley_and_two_blobs_do_not(blanks):
+def test_the_halves_of_a_rod_have_no_valley_and_two_blobs_have_one(blanks):
     rng, labels = np.random.default_rng(0), np.repeat([0, 1], 300)
     noise = np.where(rng.random((600, 3)) < blanks, np.nan, rng.normal(size=(600, 3)))
     rod = lines_between(noise + np.linspace([0, 0, 0], [30, 0, 0], 600), np.ones(600), labels)
     blobs = lines_between(noise + np.outer(labels, [4, 0, 0]), np.ones(600), labels)
-    assert (rod.end_to_end[0, 1], rod.lack_valley[0, 1]) == (True, True)
-    assert (blobs.end_to_end[0, 1], blobs.lack_valley[0, 1]) == (False, False)
+    assert (rod.are_halves[0, 1], rod.lack_valley[0, 1]) == (True, True)
+    assert (blobs.are_halves[0, 1], blobs.lack_valley[0, 1]) == (False, False)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -55,6 +55,22 @@ def test_one_cloud_of_correlated_columns_has_no_clusters(draw, rows, width, leng
     factor = getattr(rng, draw)(size=(rows, 1))
     X = length * factor / factor.std() + rng.normal(size=(rows, width))
     assert not choose_k(X, random_state=0).has_clusters
+
+
+@pytest.mark.parametrize(("length", "blanks"), [(10, 0.03), (10, 0.1), (3, 0.25)])
+def test_blanks_make_no_clusters_of_a_long_cloud(length, blanks):
+    rng = np.random.default_rng(1)
+    X = length * rng.normal(size=(2_000, 1)) + rng.normal(size=(2_000, 5))
+    X[rng.random(X.shape) < blanks] = np.nan
+    assert not choose_k(X[~np.isnan(X).all(axis=1)], random_state=0).has_clusters
+
+
+@pytest.mark.parametrize(("gap", "weak"), [(0, True), (12, False)])
+def test_given_k_the_slices_of_a_long_cloud_are_called_weak(gap, weak):
+    rng = np.random.default_rng(0)
+    factor = 3 * rng.normal(size=(1_000, 1)) + gap * (np.arange(1_000)[:, None] % 3)
+    notes = KMedoids(3, random_state=0).fit(factor + rng.normal(size=(1_000, 5))).describe().notes
+    assert any("is weak" in note for note in notes) == weak
 
 
 @pytest.mark.parametrize("width", [2, 20, 100])

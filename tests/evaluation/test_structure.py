@@ -3,7 +3,9 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics import silhouette_samples
 
+from medoidal._base.parallel import SERIAL
 from medoidal.evaluation import layout
+from medoidal.selection.graph_sample import sample_of_matrix
 from medoidal.selection.structure import examine
 from medoidal.solvers.silhouettes import silhouette_path, silhouettes_by_means
 from tests.samples import blobs
@@ -16,7 +18,8 @@ def distances(X):
 def test_each_cluster_gets_its_mean_silhouette():
     X, truth = blobs(150, 3, gap=5)
     widths = silhouette_samples(X, truth)
-    found = examine(distances(X), np.ones(150), truth, 3, compact=True)
+    sample = sample_of_matrix(distances(X), np.ones(150))
+    found = examine(sample.metric, sample.rows, truth, 3, True, SERIAL)
     assert found.silhouettes == pytest.approx(np.bincount(truth, widths) / 50, abs=1e-4)
 
 

@@ -21,7 +21,7 @@ from medoidal._kernels.jit import kernel
 
 CACHED_FLOATS = 48 << 10  # of panels at a time, to stay in the second-level cache
 STRIP_PANELS, STRIP_OTHERS = 16, 16  # at a time where only the nearest is kept: 16 kB of sums
-MIRROR_COLUMNS = 24  # mirroring a sum costs about as much as adding up this many again
+MIRROR_COLUMNS = 32  # mirroring a sum costs about as much as adding up this many again
 
 
 class Terms(NamedTuple):

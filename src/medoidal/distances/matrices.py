@@ -5,10 +5,10 @@ import numpy as np
 from medoidal._base.limits import MAX_MATRIX_ROWS
 from medoidal._base.parallel import SERIAL, Workers
 from medoidal._base.types import Indices, Matrix, Points, Vector, count
+from medoidal._kernels.pairwise import MIRROR_COLUMNS
 from medoidal.distances.base import Metric
 
 STRIP_ROWS = 512
-NARROW_BYTES = 128  # of dense rows, whose distances are quicker to compute again than to mirror
 THREADED_BYTES = 1 << 28  # of dense rows. Comparing fewer takes a few ms, too short for threads
 PAIR_BYTES = 64  # a pair's fixed cost, as the bytes that could be compared in that time
 
@@ -35,7 +35,7 @@ def matrix_between(metric: Metric, rows: Points, others: Points, workers: Worker
 
 def matrix_within(metric: Metric, points: Points, workers: Workers) -> Matrix:
     """The symmetric matrix, with each pair computed once where that saves time."""
-    if metric.dense and metric.row_bytes <= NARROW_BYTES:
+    if metric.dense and points.shape[1] <= MIRROR_COLUMNS:
         return matrix_between(metric, points, points, workers)
     matrix = np.empty((count(points), count(points)), np.float32)
 

@@ -15,7 +15,6 @@ from medoidal._base.text import cell, clipped, counted, listed, percent, printab
 from medoidal._base.types import Block, Indices, Matrix, Points, Vector, count, take
 from medoidal.data import as_records
 from medoidal.data.export import plain
-from medoidal.distances.matrices import matrix_within
 from medoidal.explain.column_traits import column_traits
 from medoidal.explain.embeddings import embedding_traits
 from medoidal.explain.keywords import keywords
@@ -407,9 +406,8 @@ def _structure(
     if solution.k == 1 or 2 * solution.k > size:
         return None
     sample = sample.thinned(solution.k, size)
-    matrix = matrix_within(solution.metric, sample.rows.points, workers)
     compact = solution.diagnostics.shape in (None, "compact") and not _has_parts(solution)
-    return examine(matrix, sample.rows.weights, sample.labels, solution.k, compact)
+    return examine(solution.metric, sample.rows, sample.labels, solution.k, compact, workers)
 
 
 def _has_parts(solution: Solution) -> bool:

@@ -93,5 +93,5 @@ class IMMFCMethod(CoveringMethod):
         if shape != "compact":
             return solve_shape_from(job, labels, shape, self.softness, SHAPE_KEPT)
         seeds = FoundMedoids(medoids_of(job, labels), 0.0, 0)
-        solution = solve_compact(job, seeds, self.softness, starts=1)
+        solution = solve_compact(job, seeds, self.softness, restart=False)
         return solution.reporting(shape=shape, shape_reason=SHAPE_KEPT)

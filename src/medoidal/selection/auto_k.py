@@ -16,7 +16,6 @@ from medoidal.selection import constants
 from medoidal.selection.choosing_k import ANY_K, choose_for
 from medoidal.selection.graph_sample import GraphSample, graph_sample, sample_of_rows
 from medoidal.selection.hierarchy import Hierarchy
-from medoidal.selection.round_clusters import many_clusters
 from medoidal.streaming.budget import SAMPLE_ROWS_A_CLUSTER, Budget
 from medoidal.streaming.job import Job
 
@@ -61,9 +60,13 @@ def sample_for_k(job: Job, may_draw: bool = True) -> GraphSample:
 
 
 def _small_clusters(hierarchy: Hierarchy) -> int:
-    """How many clusters there are if all are like those that show. Chance makes a few in noise."""
-    shares = hierarchy.evidence.shares[hierarchy.clusters]
-    return min(int(1 / np.median(shares)), MAX_CLUSTERS) if len(shares) > many_clusters() else 1
+    """If clusters smaller than a neighbourhood have evidence in all, how many such the rows make."""
+    narrow = hierarchy.narrowed(constants.NARROW_NEIGHBOURS)
+    found = narrow.evidence.take(narrow.clusters)
+    small = found.take(np.flatnonzero(found.shares * len(narrow) < constants.NEIGHBOURS))
+    if small.mean < constants.LEAST_EVIDENCE / constants.DECISIVE:  # a false lead costs only time
+        return 1
+    return min(int(1 / np.median(small.shares)), MAX_CLUSTERS)
 
 
 def solve_for_best_k(

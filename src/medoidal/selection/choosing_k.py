@@ -22,7 +22,7 @@ from medoidal.selection.graph_sample import GraphSample
 from medoidal.selection.hierarchy import Hierarchy
 from medoidal.selection.layers import count_apart
 from medoidal.selection.levels import MOST_LEVELS, tree_levels
-from medoidal.selection.long_clouds import is_one_long_cloud
+from medoidal.selection.long_clouds import shows_clusters
 from medoidal.selection.mixtures import count_gaussians, whitened_evidence
 from medoidal.selection.proposals import most_clusters
 from medoidal.selection.round_clusters import RoundClusters, is_evident, many_clusters
@@ -46,7 +46,7 @@ def choose_for(sample: GraphSample, ks: Sequence[int]) -> KChoice:
     if sample.diffusion:
         scores, natural = _topics(hierarchy, sample.diffusion, asked)
     else:
-        has_clusters = hierarchy.has_clusters and not is_one_long_cloud(sample)
+        has_clusters = shows_clusters(sample)
         nearby = _nearby_ks(sample, has_clusters)
         # Smaller ks are cheap to score too, and show the user the whole curve.
         lowest = 1 if nearby.stop <= many_clusters() else nearby.start - 1

@@ -6,17 +6,22 @@ them, and they are gone on whitened axes, where the cloud is round and real shap
 
 import numpy as np
 
-from medoidal._base.types import Matrix
+from medoidal._base.types import Indices, Matrix
 from medoidal.selection import constants
 from medoidal.selection.graph_sample import GraphSample
 from medoidal.selection.hierarchy import build_hierarchy
-from medoidal.selection.mixtures import PLAIN, first_vertices, whiten
+from medoidal.selection.mixtures import PLAIN, whiten
 from medoidal.selection.round_clusters import many_clusters
 from medoidal.selection.valleys import lines_between
+from medoidal.solvers.neighbour_graph import TINY
 from medoidal.streaming.budget import is_wide
 
 
-def is_one_long_cloud(sample: GraphSample) -> bool:
+def shows_clusters(sample: GraphSample) -> bool:
+    return sample.hierarchy.has_clusters and not _is_one_long_cloud(sample)
+
+
+def _is_one_long_cloud(sample: GraphSample) -> bool:
     """Whether the tree's clusters are such slices. Only rows with coordinates can show it."""
     hierarchy, k = sample.hierarchy, len(sample.hierarchy.clusters)
     has_axes = sample.projection or (sample.metric.dense and not is_wide(sample.metric))
@@ -24,15 +29,27 @@ def is_one_long_cloud(sample: GraphSample) -> bool:
     # Fewer neighbours are for small curves, whose gaps whitening can close.
     if not (has_axes and in_doubt) or hierarchy.neighbourhoods.size < constants.NEIGHBOURS:
         return False
-    _, points, masses = first_vertices(sample, constants.ROWS // 2)
-    points = np.ma.masked_invalid(points).anom(axis=0).filled(0)
+    some, masses = hierarchy.shuffled[: constants.ROWS // 2], hierarchy.masses
+    points = _centred_and_filled(hierarchy.index.points, some)
     # If the tree took two groups for one, the line from its mean would miss the valleys.
     levels = (hierarchy.level(level) for level in (k, k + 1))
-    lines = (lines_between(hierarchy.index.points, hierarchy.masses, level) for level in levels)
-    if not (_is_long(points) and all(each.are_slices for each in lines)):
+    lines = (lines_between(points, masses, level) for level in levels)
+    if not (_is_long(points[some]) and all(each.are_slices for each in lines)):
         return False
-    rounded = whiten(points, masses, np.zeros(len(points), np.int64))
-    return not build_hierarchy(PLAIN, rounded, masses, sample.workers).has_clusters
+    rounded = whiten(points[some], masses[some], np.zeros(len(some), np.int64))
+    return not build_hierarchy(PLAIN, rounded, masses[some], sample.workers).has_clusters
+
+
+def _centred_and_filled(points: Matrix, some: Indices) -> Matrix:
+    """A blank follows the row's place along the longest axis of ``some`` rows. At the column's
+    mean, such rows would form streaks beside the cloud."""
+    known = np.isfinite(points)
+    centred: Matrix = np.ma.masked_invalid(points).anom(axis=0).filled(0)
+    if known.all():
+        return centred
+    axis = np.linalg.svd(centred[some], full_matrices=False).Vh[0]
+    places = centred @ axis / np.maximum(known @ axis**2, TINY)
+    return np.where(known, centred, np.outer(places, axis))
 
 
 def _is_long(centred: Matrix) -> bool:

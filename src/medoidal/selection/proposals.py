@@ -5,7 +5,7 @@ take them for one. K-medoids, cuts of the graph and Gaussian mixtures therefore 
 near the tree's k. All are held to that one rule.
 
 The halves of one long cluster gain evidence too, where the others are far. So a proposal that
-outnumbers the tree's clusters fails if two of its own lie end to end, with no valley between them.
+outnumbers the tree's clusters fails if no valley parts two of its own.
 """
 
 from collections.abc import Iterator
@@ -57,7 +57,7 @@ def _round_clusters_hold(hierarchy: Hierarchy, rounds: RoundClusters, k: int) ->
     holds = _weakest(hierarchy, rounds.vertex_labels(k), k) > 0
     if holds and k > len(hierarchy.clusters) and hierarchy.metric.dense:
         lines = lines_between(rounds.points, rounds.weights, rounds.labels(k))
-        return not (lines.end_to_end & lines.lack_valley).any()
+        return not lines.are_halves.any()
     return holds
 
 

@@ -15,10 +15,12 @@ from medoidal.selection.graph_sample import GraphSample, graph_sample
 from medoidal.selection.hierarchy import TASK_ROWS
 from medoidal.selection.layers import follows_layers
 from medoidal.selection.levels import ROUNDING
+from medoidal.selection.long_clouds import shows_clusters
 from medoidal.selection.mixtures import likeliest_mixture, models_a_tail, whitened_evidence
 from medoidal.selection.round_clusters import many_clusters
 from medoidal.selection.shaped import (
     DIFFUSION,
+    SETTLED_COMPACT,
     Regions,
     connected_solution,
     elliptical_solution,
@@ -80,10 +82,15 @@ def solve_shape_from(
 
 
 def _connected(job: Job, compact: Solution, sample: GraphSample, softness: float) -> Solution:
-    other = None
-    if len(sample.hierarchy) >= job.k:
-        far_group = _sets_apart(_labels(job, compact, sample), sample.hierarchy.remote)
-        regions = find_regions(sample, job.k, unequal=far_group)
+    other, hierarchy = None, sample.hierarchy
+    if len(hierarchy) >= job.k:
+        labels = _labels(job, compact, sample).astype(np.int64)
+        regions = find_regions(sample, job.k, unequal=_sets_apart(labels, hierarchy.remote))
+        # Among blobs a cut gains a little by dodging between rows, and its borders are rougher.
+        smooth = hierarchy.settled(labels)
+        evidence, least = hierarchy.score(smooth.labels), constants.LEAST_EVIDENCE
+        if evidence > max(regions.evidence - least, 0) and len(np.unique(labels)) == job.k:
+            regions = Regions(smooth, evidence, SETTLED_COMPACT)
         other = connected_solution(job, sample, regions, softness, ASKED)
     return other or compact.reporting(shape="compact", shape_reason=TOO_FEW)
 
@@ -138,9 +145,8 @@ def _better_shape(
     margin = constants.MARGIN / (constants.DECISIVE if hierarchy.is_natural(job.k) else 1)
     # Short curves never have much evidence. In thicker data, so little may come from codes alone.
     least = constants.LEAST_EVIDENCE * (1 if hierarchy.is_thin else constants.DECISIVE)
-    least = least if hierarchy.has_clusters else np.inf
     if job.metric.warps:  # nothing makes clusters round under warping
-        margin, least = 0.0, (-np.inf if hierarchy.has_clusters else np.inf)
+        margin, least = 0.0, -np.inf
     elif sample.diffusion and regions.algorithm == DIFFUSION:
         margin, least = constants.LEAST_EVIDENCE, 0.0  # as it never sought evidence
     promising = not sample.whole and cut_score >= score + margin / constants.DECISIVE
@@ -164,7 +170,7 @@ def _better_shape(
         if as_good and _sets_apart(own, hierarchy.remote) >= far_group:
             simpler = elliptical_solution(job, sample, fitted, softness, UNEQUAL)
             score = max(score, own_score) if simpler else score
-    better = cut_score >= max(score + margin, least) - ROUNDING
+    better = cut_score >= max(score + margin, least) - ROUNDING and shows_clusters(sample)
     keeps_far_group = _sets_apart(cut.labels, hierarchy.remote) >= far_group
     if not (better and keeps_far_group) or follows_layers(sample, cut.labels):
         return simpler

@@ -29,6 +29,7 @@ from medoidal.streaming.job import Job
 from medoidal.streaming.sample import Sampler
 
 GRAPH_CUT = "a balanced cut of the shared-neighbour graph, from its Paris tree"
+SETTLED_COMPACT = "compact clusters, with their borders settled on the shared-neighbour graph"
 DIFFUSION = "k-means after diffusion on the shared-neighbour graph"
 GAUSSIAN_MIXTURE = "a Gaussian mixture on a sample, by expectation-maximisation"
 

@@ -1,15 +1,15 @@
-"""How well some given clusters hold.
-
-``matrix`` is the symmetric float32 matrix of distances among rows that are in random order, and
-``weights`` says how many rows each stands for.
-"""
+"""How well some given clusters hold, among rows that are in random order."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from medoidal._base.types import Indices, Matrix, Vector
-from medoidal.selection.graph_sample import sample_of_matrix
+from medoidal._base.parallel import Workers
+from medoidal._base.types import Block, Indices, Vector
+from medoidal.distances import Metric
+from medoidal.distances.matrices import matrix_within
+from medoidal.selection.graph_sample import sample_of_matrix, sample_of_rows
+from medoidal.selection.long_clouds import shows_clusters
 from medoidal.selection.round_clusters import is_evident
 from medoidal.selection.stability import best_overlaps, compact_of_halves
 from medoidal.solvers.silhouettes import silhouettes
@@ -30,8 +30,11 @@ class Structure(NamedTuple):
         return {name: float(figure) for name, figure in figures.items() if figure == figure}
 
 
-def examine(matrix: Matrix, weights: Vector, labels: Indices, k: int, compact: bool) -> Structure:
+def examine(
+    metric: Metric, rows: Block, labels: Indices, k: int, compact: bool, workers: Workers
+) -> Structure:
     """Only ``compact`` clusters can be compared with what half the rows would give."""
+    matrix, weights = matrix_within(metric, rows.points, workers), rows.weights
     widths, masses = silhouettes(matrix, weights, labels), np.bincount(labels, weights, k)
     present = np.where(masses > 0, masses, np.nan)
     own = np.bincount(labels, weights * widths, k) / present
@@ -40,5 +43,7 @@ def examine(matrix: Matrix, weights: Vector, labels: Indices, k: int, compact: b
         return Structure(mean, False, own, np.full(k, np.nan))
     halves = compact_of_halves(matrix, weights, [k])[k]
     overlaps = np.mean([best_overlaps(labels, half, weights, k) for half in halves], axis=0)
-    found = is_evident(mean, labels) or sample_of_matrix(matrix, weights).hierarchy.has_clusters
+    found = is_evident(mean, labels) or shows_clusters(
+        sample_of_rows(metric, rows, workers) if metric.dense else sample_of_matrix(matrix, weights)
+    )
     return Structure(mean, not found, own, np.where(masses > 0, overlaps, np.nan))

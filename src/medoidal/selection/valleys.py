@@ -29,15 +29,18 @@ class LinesBetweenMeans(NamedTuple):
     @property
     def lack_valley(self) -> Mask:
         """The pairs whose rows are nearly as dense midway as at the denser mean."""
-        valleys, peaks = self.midway + self.midway.T, np.maximum(self.at_mean, self.at_mean.T)
-        flat: Mask = np.triu(valleys * np.exp(constants.LEAST_EVIDENCE) > peaks, 1)
-        return flat
+        return self._shallower_than(constants.LEAST_EVIDENCE)
 
     @property
-    def end_to_end(self) -> Mask:
-        """The pairs in which each is longer towards the other than in all other directions."""
-        long: Mask = np.minimum(self.variance_shares, self.variance_shares.T) > 0.5
-        return long
+    def are_halves(self) -> Mask:
+        """The same, but the less two are long towards each other, the less of a valley will do."""
+        lengthwise = 2 * np.minimum(self.variance_shares, self.variance_shares.T)
+        return self._shallower_than(constants.LEAST_EVIDENCE * lengthwise.clip(max=1))
+
+    def _shallower_than(self, log_depths: Matrix | float) -> Mask:
+        valleys, peaks = self.midway + self.midway.T, np.maximum(self.at_mean, self.at_mean.T)
+        flat: Mask = np.triu(valleys * np.exp(log_depths) > peaks, 1)
+        return flat
 
 
 def lines_between(points: Matrix, weights: Vector, labels: Indices) -> LinesBetweenMeans:

@@ -69,7 +69,7 @@ class Budget(NamedTuple):
             final_served = max(least.served, min(final_served, rows // 7))  # as a pass's cost
         candidates, served = least.candidates, least.served
         if metric.dense and rows:  # whose refinement makes up for a small first search
-            candidates = min(candidates, max(rows // 16, 12 * k))
+            candidates = min(candidates, max(rows // 16, 6 * k))
             # Narrow rows are quickly served, and a few would miss skewed columns' tails.
             served = min(served, max(rows // 6 if wide else max(rows // 2, least.exact), 40 * k))
         size = max(1, metric.held_bytes)

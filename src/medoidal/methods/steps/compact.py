@@ -39,7 +39,7 @@ KERNEL_KMEANS = "kernel k-means on a sample, with medoids by herding"
 MEDOIDS_A_CLUSTER = (2, 16)
 ENOUGH_TO_SPREAD = 6  # fewer medoids pull a cluster off its centre
 FEW_CLUSTERS = 16  # up to here, spread medoids place borders better than means, on wide rows too
-RESTARTS = 4
+RANDOM_STARTS = 2
 PIECES_A_CLUSTER = 4  # with fewer, a small cluster may get none; more gain nothing
 TOLERANCE = 1e-2  # memberships have settled long before the paper's 1e-5
 MAX_ITER = 20
@@ -61,16 +61,14 @@ class _Settled(NamedTuple):
     n_iter: int
 
 
-def solve_compact(
-    job: Job, seeds: FoundMedoids, softness: float, starts: int = RESTARTS
-) -> Solution:
+def solve_compact(job: Job, seeds: FoundMedoids, softness: float, restart: bool = True) -> Solution:
     each = _medoids_each(job)
     means_suit = job.metric.euclidean and job.k > FEW_CLUSTERS
     if means_suit and (solution := by_means(job, seeds.block, softness, each)):
         return solution
     if each < ENOUGH_TO_SPREAD:
         return by_algorithm_1(job, seeds, softness)
-    return by_kernel_kmeans(job, seeds, softness, starts)
+    return by_kernel_kmeans(job, seeds, softness, restart)
 
 
 def by_algorithm_1(job: Job, seeds: FoundMedoids, softness: float) -> Solution:
@@ -80,11 +78,11 @@ def by_algorithm_1(job: Job, seeds: FoundMedoids, softness: float) -> Solution:
 
 
 def by_kernel_kmeans(
-    job: Job, seeds: FoundMedoids, softness: float, starts: int = RESTARTS
+    job: Job, seeds: FoundMedoids, softness: float, restart: bool = True
 ) -> Solution:
     """Settle the partition of some sampled rows, and then choose each cluster's medoids."""
     rows = _sampled_rows(job, seeds) if seeds.matrix is None else job.sample
-    return _by_regions(job, rows, seeds, softness, partial(_kernel_kmeans, starts), KERNEL_KMEANS)
+    return _by_regions(job, rows, seeds, softness, partial(_kernel_kmeans, restart), KERNEL_KMEANS)
 
 
 def _algorithm_1(job: Job, region: _Region, tu: float) -> _Settled:
@@ -103,7 +101,7 @@ def _algorithm_1(job: Job, region: _Region, tu: float) -> _Settled:
     return _Settled(chosen, fitted.objective, fitted.n_iter)
 
 
-def _kernel_kmeans(starts: int, job: Job, region: _Region, _: float) -> _Settled:
+def _kernel_kmeans(restart: bool, job: Job, region: _Region, _: float) -> _Settled:
     rows, matrix, seeds, labels = region
     masses, k = rows.weights / rows.weights.mean(), len(seeds)
     # Under the cost of their missing values, incomplete rows would be cheapest in one cluster.
@@ -111,7 +109,7 @@ def _kernel_kmeans(starts: int, job: Job, region: _Region, _: float) -> _Settled
     if known is not None:
         shared = matrix_within(job.metric.over_known_values(), rows.points, job.workers)
 
-    best = _best_partition(job, matrix, shared, masses, labels, k, starts)
+    best = _best_partition(job, matrix, shared, masses, labels, k, restart)
     overlap = np.bincount(labels * k + best.labels, masses, k * k).reshape(k, k)
     chosen = []
     for seed, cluster in zip(seeds, best_matches(overlap), strict=True):
@@ -128,9 +126,9 @@ def _kernel_kmeans(starts: int, job: Job, region: _Region, _: float) -> _Settled
 
 
 def _best_partition(
-    job: Job, matrix: Matrix, shared: Matrix, masses: Vector, labels: Indices, k: int, starts: int
+    job: Job, matrix: Matrix, shared: Matrix, masses: Vector, labels: Indices, k: int, restart: bool
 ) -> Partition:
-    """From the labels, from random seeds, and last from merged pieces.
+    """From the labels and, to ``restart``, from random seeds and from merged pieces.
 
     Moving single rows cannot mend one cluster split and two others joined, but merging can.
     """
@@ -140,20 +138,23 @@ def _best_partition(
         nearest: Indices = matrix[kmeans_plusplus(matrix, masses, most, rng)].argmin(axis=0)
         return nearest
 
-    def search(attempt: int) -> Partition:
-        if attempt < RESTARTS - 1:
-            return kernel_kmeans(shared, masses, around_seeds(k, attempt) if attempt else labels, k)
-        used, start = np.unique(around_seeds(PIECES_A_CLUSTER * k, attempt), return_inverse=True)
+    def moved(attempt: int) -> Partition:
+        return kernel_kmeans(shared, masses, around_seeds(k, attempt) if attempt else labels, k)
+
+    def merged() -> Partition:
+        nearest = around_seeds(PIECES_A_CLUSTER * k, RANDOM_STARTS + 1)
+        used, start = np.unique(nearest, return_inverse=True)
         pieces = partition(shared, masses, start, len(used))
         return improved(shared, masses, merge_pieces(pieces, masses, k))
 
-    best, *others = search_workers(job, matrix).each(search, range(starts))
-    for attempt, other in enumerate(others, 1):
-        # Within a near tie, the sample cannot say that another division is the better one.
-        error = other.error_of_gain(best, masses) if attempt == RESTARTS - 1 else 0.0
-        if np.count_nonzero(other.sizes) == k and other.cost() + error < best.cost():
-            best = other
-    return best
+    if not restart:
+        return moved(0)
+    moves: list[Callable[[], Partition]] = [partial(moved, at) for at in range(RANDOM_STARTS + 1)]
+    first, *others, last = search_workers(job, matrix).each(lambda run: run(), [*moves, merged])
+    best = min([first, *(other for other in others if other.sizes.all())], key=Partition.cost)
+    # Within a near tie, the sample cannot say that the merged division is the better one.
+    wins = last.sizes.all() and last.cost() + last.error_of_gain(best, masses) < best.cost()
+    return last if wins else best
 
 
 def best_matches(overlaps: Matrix) -> Indices:
