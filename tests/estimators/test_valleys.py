@@ -86,3 +86,11 @@ def test_tight_groups_are_not_cut_along_an_evenly_spread_column(k, seed):
     centres = np.array([[0, 0, 0], [30, 0, 30], [0, 30, 60], [60, 60, 0]])
     table = pd.DataFrame(centres[truth] + rng.normal(size=(1_500, 3))).add_prefix("x")
     assert choose_k(table.assign(spread=rng.random(1_500)), random_state=0).n_clusters == k
+
+
+@pytest.mark.parametrize("seed", [2, 11, 18])
+def test_far_bricks_are_not_cut_into_halves(seed):
+    rng, truth = np.random.default_rng(seed), np.arange(1_500) % 3
+    bricks = rng.uniform(-1, 1, (1_500, 3)) * [5, 2, 2]
+    X = np.array([[0, 0, 0], [0, 40, 0], [0, 0, 40]])[truth] + bricks
+    assert choose_k(X, random_state=0).n_clusters == 3

@@ -7,11 +7,15 @@ from concurrent.futures import Executor, Future
 import numpy as np
 import pyarrow as pa
 import pytest
+from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from medoidal import FCM, IMMFC, KMedoids, read
+from medoidal._base.parallel import SERIAL
 from medoidal.evaluation import accuracy
 from medoidal.methods import fcmdd
+from medoidal.methods.steps import swaps
+from medoidal.model.projection import Projection
 from medoidal.solvers.sparse_fasterpam import swap_listed
 from medoidal.streaming import budget, parts
 from tests.naive import medoids as naive
@@ -29,7 +33,6 @@ def groups(rows=6_000, k=K, skew=1):
 @pytest.fixture
 def few_pairs(monkeypatch):
     monkeypatch.setattr(budget, "MOST_PAIRS", 1 << 18)
-    monkeypatch.setattr(budget, "SEARCH_PAIRS", 1 << 18)
 
 
 def peak_megabytes(work):
@@ -50,16 +53,19 @@ def test_no_listed_swap_improves_on_the_result(seed, k, rivals):
     listed = np.hstack([matrix[:, :k].argsort()[:, :2], k + matrix[:, k:].argsort()[:, :rivals]])
     distances, allowed = np.take_along_axis(matrix, listed, 1), np.full(matrix.shape, np.inf)
     np.put_along_axis(allowed, listed, distances, 1)
-    found = swap_listed(listed, distances, weights, np.arange(k), 100)
+    entries = sparse.coo_array((distances.ravel(), (np.indices(listed.shape)[0].flat, listed.flat)))
+    entries.resize(matrix.shape)
+    found = swap_listed(entries, weights, np.arange(k), 100)
     assert found.loss == pytest.approx(naive.loss(allowed, weights, found.medoids))
     assert naive.best_swap_loss(allowed, weights, list(found.medoids)) > found.loss * (1 - 1e-6)
 
 
 @each(MAIN)
 @pytest.mark.parametrize("skew", [1, 3])
-def test_the_search_without_a_matrix_is_as_good_and_small(method, skew, request):
+def test_the_search_without_a_matrix_is_as_good_and_small(method, skew, request, monkeypatch):
     X, truth = groups(skew=skew)
     options = {"shape": "compact"} if method == "immfc" else {}
+    monkeypatch.setattr(budget, "MANY_MEDOIDS", K + 1)
     with_matrix, model = make(method, K, **options).fit(X), make(method, K, n_jobs=1, **options)
     request.getfixturevalue("few_pairs")
     labels = make(method, K, n_jobs=2, **options).fit(X).labels_
@@ -68,6 +74,24 @@ def test_the_search_without_a_matrix_is_as_good_and_small(method, skew, request)
     assert -model.score(X) < -1.003 * with_matrix.score(X)
     if skew == 1:  # otherwise chance decides which of the large groups are worth splitting
         assert accuracy(truth, labels) > accuracy(truth, with_matrix.labels_) - 0.01
+
+
+@each(MAIN)
+def test_every_one_of_many_wide_clusters_gets_a_medoid(method):
+    rng, truth = np.random.default_rng(0), np.arange(10_000) % 250
+    X = rng.normal(size=(250, 256))[truth] + rng.normal(size=(10_000, 256))
+    options = {"shape": "compact"} if method == "immfc" else {}
+    assert accuracy(truth, make(method, 250, **options).fit(X).labels_) > 0.995
+
+
+def test_rows_list_their_nearest_medoids_and_the_rivals_as_near():
+    rng, metric = np.random.default_rng(0), Projection("euclidean", np.zeros((1, 1), "f4"), 1.0)
+    rows, candidates = rng.random((1_100, 3), "f4"), rng.random((90, 3), "f4")
+    start, matrix = np.arange(0, 90, 3), metric.between(rows, candidates)
+    ranked, is_medoid = np.sort(matrix[:, start]), np.isin(np.arange(90), start)
+    wanted = np.where(is_medoid, matrix <= ranked[:, 5:6], matrix < ranked[:, 2:3])
+    listed = swaps.listed_distances(metric, rows, candidates, start, SERIAL)
+    np.testing.assert_array_equal(listed.toarray(), matrix * wanted)
 
 
 @each(["hofcmd", "ofcmd"])

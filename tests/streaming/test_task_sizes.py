@@ -42,10 +42,9 @@ def test_only_quick_distances_stay_on_one_thread(metric, pairs, threads):
     ("metric", "candidates", "k", "whole"),
     [
         (WIDE, 1_200, 10, True),  # where short lists would miss the best of many rivals
-        (WIDE, 1_200, 200, True),  # and where they would be slower
-        (WIDE, 1_200, 300, False),
-        (WIDE, 900, 300, True),
-        (WIDE, 2_400, 10, False),
+        (WIDE, 1_200, 150, True),  # and where they would be slower
+        (WIDE, 900, 300, False),
+        (WIDE, 9_000, 10, False),
         (STRINGS, 2_400, 800, True),
     ],
 )

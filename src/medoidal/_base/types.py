@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -204,8 +205,9 @@ def take(rows: Objects, positions: Indices) -> Objects:
 
 def members_of(labels: Indices, k: int) -> list[Indices]:
     """The positions of each cluster's rows."""
-    order = np.argsort(labels, kind="stable")
-    return np.split(order, np.searchsorted(labels[order], np.arange(1, k)))
+    order = np.argsort(labels.astype(np.min_scalar_type(-k)), kind="stable")  # by radix, if narrow
+    bounds = [0, *np.searchsorted(labels[order], np.arange(1, k)).tolist(), len(order)]
+    return [order[low:high] for low, high in pairwise(bounds)]
 
 
 def detached(objects: Objects) -> Objects:

@@ -60,7 +60,7 @@ def sample_for_k(job: Job, may_draw: bool = True) -> GraphSample:
 
 
 def _small_clusters(hierarchy: Hierarchy) -> int:
-    """If clusters smaller than a neighbourhood have evidence in all, how many such the rows make."""
+    """How many clusters smaller than a neighbourhood the rows would make, if such ones show."""
     narrow = hierarchy.narrowed(constants.NARROW_NEIGHBOURS)
     found = narrow.evidence.take(narrow.clusters)
     small = found.take(np.flatnonzero(found.shares * len(narrow) < constants.NEIGHBOURS))

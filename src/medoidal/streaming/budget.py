@@ -22,8 +22,7 @@ FEWEST_ROWS, FEWEST_ROWS_A_CLUSTER = 32, 8  # whatever their size
 RIVALS = (4, 32)
 WIDE_BYTES = 1_024  # of dense rows, from which on a distance costs far more than a step of a search
 MOST_PAIRS = 1 << 26  # distances that a step may hold: 256 MB
-SEARCH_PAIRS = 1 << 24  # of dense rows, past which short lists of candidates are as good and faster
-MANY_MEDOIDS = 256  # with which each has few rivals, so that lists pay from half as many pairs
+MANY_MEDOIDS = 200  # with which each has few rivals, so that lists are faster and nearly as good
 
 
 def fits_matrix(rows: int, columns: int) -> bool:
@@ -31,9 +30,7 @@ def fits_matrix(rows: int, columns: int) -> bool:
 
 
 def searches_matrix(metric: Metric, served: int, candidates: int, k: int) -> bool:
-    if not metric.dense:
-        return fits_matrix(served, candidates)
-    return served * candidates <= SEARCH_PAIRS // (2 if k >= MANY_MEDOIDS else 1)
+    return fits_matrix(served, candidates) and (k < MANY_MEDOIDS or not metric.dense)
 
 
 def is_wide(metric: Metric) -> bool:
@@ -66,7 +63,8 @@ class Budget(NamedTuple):
         if wide:
             # Nearness to the middle ranks rows less well under absolute differences.
             finalists = (finalists - 4 * k) * (1 if as_dense(metric).terms.squared else 3)
-            final_served = max(least.served, min(final_served, rows // 7))  # as a pass's cost
+            # About a pass's cost, but enough to place each cluster's middle.
+            final_served = max(least.served, min(final_served, max(rows // 7, 16 * k)))
         candidates, served = least.candidates, least.served
         if metric.dense and rows:  # whose refinement makes up for a small first search
             candidates = min(candidates, max(rows // 16, 6 * k))
@@ -83,7 +81,7 @@ class Budget(NamedTuple):
             exact=least.exact,
             candidates=max(min(candidates, few), 3 * k),
             served=max(served, 6 * k),
-            finalists=max(min(finalists, few), k if wide else 2 * k),
+            finalists=max(min(finalists, few), (3 if wide else 2) * k),
             final_served=max(final_served, 8 * k),
             coreset=max(least.coreset, 8 * k),
             medoids=least.medoids,

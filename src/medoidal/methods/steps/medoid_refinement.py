@@ -14,7 +14,7 @@ from medoidal._kernels.cluster_means import weighted_means
 from medoidal.distances import Metric
 from medoidal.distances.dense import DenseMetric, as_dense
 from medoidal.distances.matrices import nearest, workers_for
-from medoidal.methods.steps.swaps import swap_from
+from medoidal.methods.steps.swaps import draw_distinct, swap_from
 from medoidal.streaming.budget import RIVALS, Budget, has_short_strings
 from medoidal.streaming.job import Job
 from medoidal.streaming.sample import thin
@@ -73,10 +73,12 @@ def _sweep(job: Job, medoids: Block, far: Block, max_iter: int) -> Block:
 
 
 def neglected(job: Job, rows: Block, distances: Vector) -> Block:
-    """A few rows, drawn by the square of their distance to a medoid."""
-    chances = rows.weights * distances.astype(np.float64) ** 2
-    keys = chances / np.random.default_rng(job.seed).exponential(size=len(chances))
-    return rows.take(np.argsort(-keys, kind="stable")[: job.k // 2 + 1])
+    """A few rows, drawn by the square of how much farther than usual they are from a medoid.
+
+    In many dimensions, a cluster with no medoid is only a little farther than any row is.
+    """
+    chances = rows.weights * (distances.astype(np.float64) - np.median(distances)).clip(0) ** 2
+    return rows.take(draw_distinct(chances, job.k // 2 + 1, np.random.default_rng(job.seed)))
 
 
 def swap_in(
@@ -101,8 +103,11 @@ def _medians(job: Job, metric: DenseMetric, rows: Block, centres: Points) -> Poi
 
 def ranks_in_clusters(owners: Indices, distances: Vector) -> tuple[Indices, Indices]:
     """Rows in order of cluster and then of distance, and the place of each in its cluster."""
-    order = np.argsort((owners << 32) | distances.view(np.int32), kind="stable")
-    return order, np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
+    # Sorting unique keys, and then narrow numbers by radix, is far quicker than one stable argsort.
+    keys = np.sort(distances.view(np.int32).astype(np.int64) << 32 | np.arange(len(owners)))
+    order, sizes = keys & 0xFFFF_FFFF, np.bincount(owners)
+    order = order[np.argsort(owners[order].astype(np.min_scalar_type(len(sizes))), kind="stable")]
+    return order, np.arange(len(order)) - np.repeat(sizes.cumsum() - sizes, sizes)
 
 
 def _closest(block: Block, owners: Indices, distances: Vector, most: int) -> Block:

@@ -1,10 +1,12 @@
 """The swap search between rows and candidates, however many pairs they make."""
 
 import numpy as np
+from scipy import sparse
 
-from medoidal._base.parallel import Workers
-from medoidal._base.types import Block, Indices, Points, count, take
+from medoidal._base.parallel import SERIAL, Workers
+from medoidal._base.types import Block, Indices, Points, Vector, count, take
 from medoidal.distances import Metric
+from medoidal.distances.base import STRIP_PAIRS
 from medoidal.distances.matrices import STRIP_ROWS, matrix_between, nearest, own_distances, strips
 from medoidal.model.ivf_index import IVFIndex, Neighbours
 from medoidal.solvers.fasterpam import Swapped, swap_medoids
@@ -12,8 +14,8 @@ from medoidal.solvers.sparse_fasterpam import swap_listed
 from medoidal.streaming.budget import searches_matrix
 from medoidal.streaming.parts import span_rows
 
-# Without a matrix, a row may be served by so many of the nearest first medoids, and of the others.
-LISTED_MEDOIDS, LISTED_RIVALS = 8, 24
+LISTED_MEDOIDS = 6  # of the first ones, that may serve a row. With fewer, some cannot be dropped
+MOST_RIVALS = 64  # for each row, on average
 ROUND_GROWTH = 8  # a round draws one seed for so many before it, so that few share a group
 
 
@@ -24,13 +26,36 @@ def swap_from(
     if searches_matrix(metric, len(served), count(candidates), len(start)):
         matrix = matrix_between(metric, served.points, candidates, workers)
         return swap_medoids(matrix, served.weights, start, passes)
-    lists, rivals = [], np.setdiff1d(np.arange(count(candidates)), start)
-    for some, most in ((start, LISTED_MEDOIDS), (rivals, LISTED_RIVALS)):
-        if len(some):
-            found = nearest_few(metric, served.points, take(candidates, some), most, workers)
-            lists.append((some[found.vertices], found.distances))
-    listed, distances = map(np.hstack, zip(*lists, strict=True))
-    return swap_listed(listed, distances, served.weights, start, passes)
+    listed = listed_distances(metric, served.points, candidates, start, workers)
+    return swap_listed(listed, served.weights, start, passes)
+
+
+def listed_distances(
+    metric: Metric, rows: Points, candidates: Points, start: Indices, workers: Workers
+) -> sparse.coo_array:
+    """Each row's distances to its nearest few of ``start``, and to the rivals that are nearer than
+    the third of those. Others seldom come to serve it."""
+    rivals = np.setdiff1d(np.arange(count(candidates)), start)
+    medoid_points, rival_points = take(candidates, start), take(candidates, rivals)
+
+    def entries(strip: slice) -> tuple[Indices, Indices, Vector]:
+        found = nearest_few(metric, rows[strip], medoid_points, LISTED_MEDOIDS, SERIAL)
+        to_rivals = metric.between(rows[strip], rival_points)
+        hits = np.flatnonzero(to_rivals < (found.distances[:, 2:3] if len(start) > 2 else np.inf))
+        # Only a bad start leaves so many, and any of them is then a gain.
+        hits = hits[:: 1 + len(hits) // (MOST_RIVALS * len(to_rivals))]
+        own, columns = np.divmod(hits, max(1, len(rivals)))
+        return (
+            strip.start + np.append(np.indices(found.vertices.shape)[0], own),
+            np.append(start[found.vertices], rivals[columns]),
+            np.append(found.distances, to_rivals[own, columns]),
+        )
+
+    size = min(STRIP_ROWS, span_rows(metric.row_bytes), STRIP_PAIRS // count(candidates) + 1)
+    parts = workers.each(entries, strips(count(rows), size))
+    own, listed, distances = map(np.concatenate, zip(*parts, strict=True))
+    places = own.astype(np.int32), listed.astype(np.int32)
+    return sparse.coo_array((distances, places), (count(rows), count(candidates)))
 
 
 def spread_in_rounds(
@@ -40,13 +65,22 @@ def spread_in_rounds(
     chosen, distances = np.arange(0), np.full(len(rows), np.inf)
     chances, own = rows.weights, own_distances(metric, rows.points)
     while len(chosen) < k and chances.any():
-        wanted = min(1 + len(chosen) // ROUND_GROWTH, k - len(chosen), np.count_nonzero(chances))
-        drawn = np.argsort(-chances / rng.exponential(size=len(rows)), kind="stable")[:wanted]
+        wanted = min(
+            1 + len(chosen) // ROUND_GROWTH, k - len(chosen), int(np.count_nonzero(chances))
+        )
+        drawn = draw_distinct(chances, wanted, rng)
         to_drawn = nearest(metric, rows.points, take(rows.points, drawn), workers)[1]
         chosen, distances = np.append(chosen, drawn), np.minimum(distances, to_drawn)
         chances = rows.weights * (distances - own).clip(0)
         chances[chosen] = 0
     return chosen
+
+
+def draw_distinct(chances: Vector, most: int, rng: np.random.Generator) -> Indices:
+    """Positions drawn without replacement, as the first to arrive at those rates."""
+    keys, most = -chances / rng.exponential(size=len(chances)), min(most, len(chances))
+    drawn = np.flatnonzero(keys <= np.partition(keys, most - 1)[most - 1])
+    return drawn[np.argsort(keys[drawn], kind="stable")[:most]]
 
 
 def nearest_few(
