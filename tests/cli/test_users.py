@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist, pdist
 
 from medoidal import KMedoids, load
 from medoidal.cli import fitting
+from tests.estimators.test_unrelated_categories import groups
 from tests.samples import blobs
 
 GROUP = np.arange(120) % 2
@@ -164,3 +165,11 @@ def test_names_may_hold_commas_or_be_those_of_the_output(medoidal, table):
     summary = json.loads(medoidal("cluster", "t.csv", "-k", 2, *chosen, *options).out)
     assert list(summary["columns"]) == ["age, years", "measurement_0", "measurement_1"]
     assert "accuracy 1.000" in medoidal("evaluate", "o.csv", "--label", "status").out
+
+
+def test_a_category_that_the_fit_went_without_is_listed_as_left_out(medoidal):
+    groups()[0].to_csv("groups.csv", index=False)
+    printed = medoidal("cluster", "groups.csv", "--report", "r.html").out
+    assert "Left out: region (unrelated to the other columns)." in printed
+    assert "Used as categories" not in printed
+    assert "region (unrelated to the other columns)" in Path("r.html").read_text("utf-8")

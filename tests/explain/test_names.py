@@ -150,3 +150,13 @@ def test_an_id_is_recognised_beside_chosen_features(features, medoidal, tmp_path
         assert pd.read_csv(name).ticket_id.tolist() == [f"T{n}" for n in range(first, first + 40)]
     pd.read_csv("40.csv")[5:].to_csv("again.csv", index=False)
     assert 'the same "ticket_id"' in medoidal("update", "m", "again.csv").err
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("kind", ["table", "texts"])
+def test_one_huge_weight_leaves_its_cluster_its_traits(kind):
+    table = pd.DataFrame({"x": [0.0, 1, 9, 10], "c": list("aabb")})
+    texts = ["red fox runs", "red fox sits", "blue whale swims", "blue whale dives"]
+    model = IMMFC(2, random_state=0)
+    model.fit(table if kind == "table" else texts, sample_weight=[1e18, 1, 1, 1])
+    assert model.describe().clusters[model.labels_[0]].traits

@@ -136,6 +136,7 @@ class Contrast:
         layout = (self.weights[rows], rows, np.append(0, sizes.cumsum()))
         self.summing = sparse.csr_array(layout, shape=(len(members), len(weights)))
         self.masses = self.summing.sum(axis=1)
+        self.other_masses = (1 - self.masses).clip(1e-300)  # one huge weight may round them away
         others = len(weights) - sizes
         wanted = np.arange(k) if sample.described is None else sample.described
         self.clusters = wanted[((sizes > 0) & (others > 0))[wanted]].tolist()
@@ -163,7 +164,7 @@ class Contrast:
         for cluster in self.clusters:
             own, mass = slice(*sums.indptr[cluster : cluster + 2]), self.masses[cluster]
             present, inside = sums.indices[own], sums.data[own] / mass
-            outside = ((totals[present] - sums.data[own]) / (1 - mass)).clip(0, 1)
+            outside = ((totals[present] - sums.data[own]) / self.other_masses[cluster]).clip(0, 1)
             strengths = (inside - outside).round(9)
             for at in np.argsort(-strengths, kind="stable")[:MOST_TRAITS]:
                 if strengths[at] >= self.floors[cluster]:
