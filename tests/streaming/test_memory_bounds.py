@@ -84,6 +84,21 @@ def test_every_one_of_many_wide_clusters_gets_a_medoid(method):
     assert accuracy(truth, make(method, 250, **options).fit(X).labels_) > 0.995
 
 
+@pytest.mark.parametrize("k", [150, 250])
+@pytest.mark.parametrize("seed", range(4, 8))
+def test_heavy_rows_are_medoids_though_others_lie_farther(k, seed):
+    X, weights = np.random.default_rng(1).normal(size=(6_000, 4)), np.ones(6_000)
+    weights[:100] = 1e4
+    model = KMedoids(k, random_state=seed).fit(X, sample_weight=weights)
+    assert np.isin(np.arange(100), model.medoid_indices_).all()
+
+
+def test_a_start_in_one_corner_ends_nearly_as_well():
+    X = np.random.default_rng(1).normal(size=(10_000, 2))
+    cornered = KMedoids(300, init=np.argsort(X[:, 0])[:300], random_state=0).fit(X)
+    assert cornered.inertia_ < 1.02 * KMedoids(300, random_state=0).fit(X).inertia_
+
+
 def test_rows_list_their_nearest_medoids_and_the_rivals_as_near():
     rng, metric = np.random.default_rng(0), Projection("euclidean", np.zeros((1, 1), "f4"), 1.0)
     rows, candidates = rng.random((1_100, 3), "f4"), rng.random((90, 3), "f4")

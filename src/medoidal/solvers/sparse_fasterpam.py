@@ -28,9 +28,11 @@ class _Nearest(NamedTuple):
     far: Vector  # and to the next, which is infinite if the row lists no other
 
 
-def swap_listed(listed: sparse.coo_array, weights: Vector, start: Indices, passes: int) -> Swapped:
+def swap_listed(
+    listed: sparse.coo_array, weights: Vector, start: Indices, max_iter: int
+) -> Swapped:
     """``listed`` has float32 distances from rows to candidates. Each row must list one of
-    ``start``, and no candidate twice."""
+    ``start``, and no candidate twice. The weights are positive."""
     by_row, by_candidate = (
         _Lists(lists.indptr, lists.indices, lists.data)
         for lists in (listed.tocsr(), listed.tocsc())
@@ -38,7 +40,7 @@ def swap_listed(listed: sparse.coo_array, weights: Vector, start: Indices, passe
     medoids, slots = np.array(start, np.int64), np.full(listed.shape[1], -1)
     slots[medoids] = np.arange(len(medoids))
     service = _Nearest(np.empty(len(weights), np.int64), *np.empty((2, len(weights)), np.float32))
-    n_iter = _search(by_row, by_candidate, weights, medoids, slots, service, passes)
+    n_iter = _search(by_row, by_candidate, weights, medoids, slots, service, max_iter)
     return Swapped(medoids, float(np.sum(weights * service.near)), n_iter)
 
 
@@ -99,7 +101,7 @@ def _search(
         for candidate in range(len(slots)):
             if slots[candidate] >= 0:
                 continue
-            gain, (best, least) = 0.0, cheapest
+            gain, (best, least) = 0.0, cheapest  # a medoid that it does not touch costs no less
             for entry in range(bounds[candidate], bounds[candidate + 1]):
                 row = rows[entry]
                 if lengths[entry] < far[row]:

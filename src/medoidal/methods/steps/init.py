@@ -52,7 +52,7 @@ class Start:
         return _without_repeats(chosen)
 
     def medoids_without_matrix(self, job: Job, served: Block, candidates: Block) -> Indices:
-        """The like of ``medoids``, where the distances are too many to hold."""
+        """The like of ``medoids``, for a search that holds no matrix."""
         metric, points, rng = job.metric, self.points, np.random.default_rng(job.seed)
         if self.memberships is not None:
             points = take(served.points, self.memberships[served.row_ids].argmax(axis=0))

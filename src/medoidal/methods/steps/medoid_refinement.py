@@ -75,9 +75,11 @@ def _sweep(job: Job, medoids: Block, far: Block, max_iter: int) -> Block:
 def neglected(job: Job, rows: Block, distances: Vector) -> Block:
     """A few rows, drawn by the square of how much farther than usual they are from a medoid.
 
-    In many dimensions, a cluster with no medoid is only a little farther than any row is.
+    In many dimensions, a cluster with no medoid is only a little farther than any row is. A heavy
+    row is a cluster in itself, so less of its distance is usual.
     """
-    chances = rows.weights * (distances.astype(np.float64) - np.median(distances)).clip(0) ** 2
+    usual = np.median(distances) * (np.median(rows.weights) / rows.weights).clip(max=1)
+    chances = rows.weights * (distances - usual).clip(0) ** 2
     return rows.take(draw_distinct(chances, job.k // 2 + 1, np.random.default_rng(job.seed)))
 
 

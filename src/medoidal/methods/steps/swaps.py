@@ -15,6 +15,7 @@ from medoidal.streaming.budget import searches_matrix
 from medoidal.streaming.parts import span_rows
 
 LISTED_MEDOIDS = 6  # of the first ones, that may serve a row. With fewer, some cannot be dropped
+REACH = 3  # it lists the rivals that are nearer than this one of them. Others seldom serve it
 MOST_RIVALS = 64  # for each row, on average
 ROUND_GROWTH = 8  # a round draws one seed for so many before it, so that few share a group
 
@@ -33,28 +34,27 @@ def swap_from(
 def listed_distances(
     metric: Metric, rows: Points, candidates: Points, start: Indices, workers: Workers
 ) -> sparse.coo_array:
-    """Each row's distances to its nearest few of ``start``, and to the rivals that are nearer than
-    the third of those. Others seldom come to serve it."""
+    """Each row's distances to its nearest few of ``start``, and to the rivals within reach."""
     rivals = np.setdiff1d(np.arange(count(candidates)), start)
     medoid_points, rival_points = take(candidates, start), take(candidates, rivals)
 
     def entries(strip: slice) -> tuple[Indices, Indices, Vector]:
         found = nearest_few(metric, rows[strip], medoid_points, LISTED_MEDOIDS, SERIAL)
         to_rivals = metric.between(rows[strip], rival_points)
-        hits = np.flatnonzero(to_rivals < (found.distances[:, 2:3] if len(start) > 2 else np.inf))
-        # Only a bad start leaves so many, and any of them is then a gain.
-        hits = hits[:: 1 + len(hits) // (MOST_RIVALS * len(to_rivals))]
-        own, columns = np.divmod(hits, max(1, len(rivals)))
+        reach = found.distances[:, REACH - 1, None] if len(start) >= REACH else np.inf
+        if np.count_nonzero(near := to_rivals < reach) > MOST_RIVALS * len(near):  # a bad start
+            near &= to_rivals < np.partition(to_rivals, MOST_RIVALS)[:, MOST_RIVALS, None]
+        listers, columns = np.divmod(np.flatnonzero(near), max(1, len(rivals)))
         return (
-            strip.start + np.append(np.indices(found.vertices.shape)[0], own),
+            strip.start + np.append(np.indices(found.vertices.shape)[0], listers),
             np.append(start[found.vertices], rivals[columns]),
-            np.append(found.distances, to_rivals[own, columns]),
+            np.append(found.distances, to_rivals[listers, columns]),
         )
 
     size = min(STRIP_ROWS, span_rows(metric.row_bytes), STRIP_PAIRS // count(candidates) + 1)
     parts = workers.each(entries, strips(count(rows), size))
-    own, listed, distances = map(np.concatenate, zip(*parts, strict=True))
-    places = own.astype(np.int32), listed.astype(np.int32)
+    listers, listed, distances = map(np.concatenate, zip(*parts, strict=True))
+    places = listers.astype(np.int32), listed.astype(np.int32)
     return sparse.coo_array((distances, places), (count(rows), count(candidates)))
 
 
