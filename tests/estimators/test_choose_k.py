@@ -1,5 +1,6 @@
 import json
 import warnings
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from sklearn.datasets import load_iris, make_circles, make_moons
 from medoidal import IMMFC, ChoiceWarning, KMedoids, choose_k, load, read
 from medoidal._base.method_names import method_class
 from medoidal.evaluation import accuracy
+from medoidal.streaming.job import Job
 from tests.samples import METHODS, blobs, each, make
 
 CHOOSING = [method for method in METHODS if method_class(method).chooses_k]
@@ -79,6 +81,14 @@ def test_clusters_too_small_to_have_evidence_in_the_sample_are_counted_on_more_r
     rng, truth = np.random.default_rng(0), np.arange(60_000) % 2_000
     X = 20 * rng.normal(size=(2_000, 8))[truth] + rng.normal(size=(60_000, 8))
     assert choose_k(X, random_state=0).n_clusters == 2_000
+
+
+@pytest.mark.parametrize(("sets", "ks"), [(2_000, None), (1_000, range(2, 9))])
+def test_no_more_rows_are_drawn_for_clusters_that_would_not_be_chosen(sets, ks):
+    X = blobs(sets, 4, width=10, gap=30)[0].repeat(20, axis=0)
+    X = X + np.random.default_rng(0).normal(0, 0.01, X.shape)
+    with mock.patch.object(Job, "scan", side_effect=AssertionError("another pass")):
+        assert choose_k(X, ks, random_state=0).n_clusters == 4
 
 
 def test_every_way_of_choosing_k_sees_the_same_wide_rows():

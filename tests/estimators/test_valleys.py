@@ -3,8 +3,10 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import make_moons
 
-from medoidal import KMedoids, choose_k
+from medoidal import IMMFC, KMedoids, choose_k
+from medoidal.evaluation import accuracy
 from medoidal.selection.valleys import lines_between
 
 
@@ -94,3 +96,10 @@ def test_far_bricks_are_not_cut_into_halves(seed):
     bricks = rng.uniform(-1, 1, (1_500, 3)) * [5, 2, 2]
     X = np.array([[0, 0, 0], [0, 40, 0], [0, 0, 40]])[truth] + bricks
     assert choose_k(X, random_state=0).n_clusters == 3
+
+
+@pytest.mark.parametrize("k", [2, "auto"])
+@pytest.mark.parametrize(("rows", "noise", "seed"), [(200, 0.08, 3), (200, 0.08, 19)])
+def test_blurred_moons_are_no_slices(k, rows, noise, seed):
+    X, truth = make_moons(rows, noise=noise, random_state=seed)
+    assert accuracy(truth, IMMFC(k, random_state=0).fit_predict(X)) > 0.98

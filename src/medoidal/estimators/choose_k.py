@@ -73,4 +73,4 @@ def choose_k(
         feed = Feed(source, sketch.metric, workers, weights)
         sketch = replace(sketch, stream=sketch.stream.absorb(feed))
         job = sketch.job(method.most_clusters, workers, feed)
-        return without_lone_rows(job, lambda rest: choose_for(sample_for_k(rest), ks))
+        return without_lone_rows(job, lambda rest: choose_for(sample_for_k(rest, ks), ks))

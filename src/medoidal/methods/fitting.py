@@ -182,10 +182,10 @@ def solve_on_columns_of(
 
 def _sample_if_choosing(method: Method, job: Job) -> GraphSample | None:
     may_draw = method.fixed.get("sample_size") is None
-    return None if method.ks is None else sample_for_k(job, may_draw)
+    return None if method.ks is None else sample_for_k(job, method.ks, may_draw)
 
 
 def _solve_under_its_metric(method: Method, job: Job, sample: GraphSample | None) -> Solution:
-    if sample is None or (ks := method.ks) is None:
-        return method.solve(job, Hints())
-    return solve_for_best_k(job, lambda job, graph: method.solve(job, Hints(graph)), ks, sample)
+    if sample and (ks := method.ks):
+        return solve_for_best_k(job, lambda job, graph: method.solve(job, Hints(graph)), ks, sample)
+    return method.solve(job, Hints())

@@ -45,12 +45,12 @@ def planned_k(ks: Sequence[int]) -> int:
     return USUAL_K if ks is ANY_K else ks[-1]
 
 
-def sample_for_k(job: Job, may_draw: bool = True) -> GraphSample:
+def sample_for_k(job: Job, ks: Sequence[int], may_draw: bool = True) -> GraphSample:
     """The rows to choose k on. Where many clusters are too small to show well, more are drawn."""
     sample, sampler = graph_sample(job), job.stream.sampler
     while may_draw and job.feed and not sampler.keeps_all:
-        k = _small_clusters(sample.hierarchy)
-        size = min(Budget.of(job.metric, k).sample, SAMPLE_ROWS_A_CLUSTER * k)
+        k = min(_small_clusters(sample.hierarchy), ks[-1])
+        size = min(Budget.of(job.metric, k).sample, SAMPLE_ROWS_A_CLUSTER * k) if k else 0
         if sampler.size >= min(constants.NEIGHBOURS * k, size):
             break
         larger, sampler = copy(job), replace(sampler, size=size)
@@ -60,13 +60,15 @@ def sample_for_k(job: Job, may_draw: bool = True) -> GraphSample:
 
 
 def _small_clusters(hierarchy: Hierarchy) -> int:
-    """How many clusters smaller than a neighbourhood the rows would make, if such ones show."""
-    narrow = hierarchy.narrowed(constants.NARROW_NEIGHBOURS)
-    found = narrow.evidence.take(narrow.clusters)
-    small = found.take(np.flatnonzero(found.shares * len(narrow) < constants.NEIGHBOURS))
-    if small.mean < constants.LEAST_EVIDENCE / constants.DECISIVE:  # a false lead costs only time
-        return 1
-    return min(int(1 / np.median(small.shares)), MAX_CLUSTERS)
+    """How many clusters smaller than a neighbourhood the rows would make, or 0 if those that show
+    have far less evidence than the tree's own."""
+    least = max(hierarchy.strength, constants.LEAST_EVIDENCE) / constants.DECISIVE
+    for graph in (hierarchy, hierarchy.narrowed(constants.NARROW_NEIGHBOURS)):
+        found = graph.evidence.take(graph.clusters)
+        small = found.take(np.flatnonzero(found.shares * len(graph) < constants.NEIGHBOURS))
+        if small.mean >= least:
+            return int(1 / np.median(small.shares))
+    return 0
 
 
 def solve_for_best_k(

@@ -1,12 +1,13 @@
 """One long cloud, as correlated columns make, is no row of clusters.
 
 Its slices have some evidence, since a walk can leave one only by its ends. But no valley parts
-them, and they are gone on whitened axes, where the cloud is round and real shapes keep their gaps.
+them, straight borders do as well, and they are gone on whitened axes, where the cloud is round and
+real shapes keep their gaps.
 """
 
 import numpy as np
 
-from medoidal._base.types import Indices, Matrix
+from medoidal._base.types import Indices, Matrix, Vector
 from medoidal.selection import constants
 from medoidal.selection.graph_sample import GraphSample
 from medoidal.selection.hierarchy import build_hierarchy
@@ -31,10 +32,16 @@ def _is_one_long_cloud(sample: GraphSample) -> bool:
         return False
     some, masses = hierarchy.shuffled[: constants.ROWS // 2], hierarchy.masses
     points = _centred_and_filled(hierarchy.index.points, some)
+    _, (longest, *others), axes = np.linalg.svd(points[some], full_matrices=False)
+    if longest <= constants.DECISIVE * max(others, default=0):
+        return False
     # If the tree took two groups for one, the line from its mean would miss the valleys.
-    levels = (hierarchy.level(level) for level in (k, k + 1))
-    lines = (lines_between(points, masses, level) for level in levels)
-    if not (_is_long(points[some]) and all(each.are_slices for each in lines)):
+    levels = [hierarchy.level(level) for level in (k, k + 1)]
+    if not all(lines_between(points, masses, level).are_slices for level in levels):
+        return False
+    # Curves that wind around each other have no such valley either, but need their own borders.
+    straight = hierarchy.settled(_straightened(levels[0], points @ axes[0])).labels
+    if hierarchy.score(straight) < hierarchy.strength - constants.MARGIN:
         return False
     rounded = whiten(points[some], masses[some], np.zeros(len(some), np.int64))
     return not build_hierarchy(PLAIN, rounded, masses[some], sample.workers).has_clusters
@@ -52,6 +59,10 @@ def _centred_and_filled(points: Matrix, some: Indices) -> Matrix:
     return np.where(known, centred, np.outer(places, axis))
 
 
-def _is_long(centred: Matrix) -> bool:
-    longest, *others = np.linalg.svd(centred, compute_uv=False)
-    return bool(longest > constants.DECISIVE * max(others, default=0))
+def _straightened(labels: Indices, places: Vector) -> Indices:
+    """Clusters of the same sizes and in the same order, cut straight across the places."""
+    sizes = np.bincount(labels)
+    order = np.argsort(np.bincount(labels, places) / sizes, kind="stable")
+    straight = np.empty_like(labels)
+    straight[np.argsort(places, kind="stable")] = np.repeat(order, sizes[order])
+    return straight

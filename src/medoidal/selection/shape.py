@@ -89,7 +89,7 @@ def _connected(job: Job, compact: Solution, sample: GraphSample, softness: float
         # Among blobs a cut gains a little by dodging between rows, and its borders are rougher.
         smooth = hierarchy.settled(labels)
         evidence, least = hierarchy.score(smooth.labels), constants.LEAST_EVIDENCE
-        if evidence > max(regions.evidence - least, 0) and len(np.unique(labels)) == job.k:
+        if evidence > max(regions.evidence - least, 0) and len(np.unique(smooth.labels)) == job.k:
             regions = Regions(smooth, evidence, SETTLED_COMPACT)
         other = connected_solution(job, sample, regions, softness, ASKED)
     return other or compact.reporting(shape="compact", shape_reason=TOO_FEW)

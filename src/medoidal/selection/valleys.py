@@ -33,7 +33,7 @@ class LinesBetweenMeans(NamedTuple):
 
     @property
     def are_halves(self) -> Mask:
-        """The same, but the less two are long towards each other, the less of a valley will do."""
+        """The pairs that lack a valley, which must be deeper the longer both are along the line."""
         lengthwise = 2 * np.minimum(self.variance_shares, self.variance_shares.T)
         return self._shallower_than(constants.LEAST_EVIDENCE * lengthwise.clip(max=1))
 

@@ -138,19 +138,21 @@ def _best_partition(
         nearest: Indices = matrix[kmeans_plusplus(matrix, masses, most, rng)].argmin(axis=0)
         return nearest
 
-    def moved(attempt: int) -> Partition:
-        return kernel_kmeans(shared, masses, around_seeds(k, attempt) if attempt else labels, k)
-
-    def merged() -> Partition:
-        nearest = around_seeds(PIECES_A_CLUSTER * k, RANDOM_STARTS + 1)
-        used, start = np.unique(nearest, return_inverse=True)
+    def merged(attempt: int) -> Partition:
+        used, start = np.unique(around_seeds(PIECES_A_CLUSTER * k, attempt), return_inverse=True)
         pieces = partition(shared, masses, start, len(used))
         return improved(shared, masses, merge_pieces(pieces, masses, k))
 
+    def random(attempt: int) -> Partition:
+        return kernel_kmeans(shared, masses, around_seeds(k, attempt), k)
+
+    def given(_: int) -> Partition:
+        return kernel_kmeans(shared, masses, labels, k)
+
     if not restart:
-        return moved(0)
-    moves: list[Callable[[], Partition]] = [partial(moved, at) for at in range(RANDOM_STARTS + 1)]
-    first, *others, last = search_workers(job, matrix).each(lambda run: run(), [*moves, merged])
+        return given(0)
+    starts, each = [given, *[random] * RANDOM_STARTS, merged], search_workers(job, matrix).each
+    first, *others, last = each(lambda attempt: starts[attempt](attempt), range(len(starts)))
     best = min([first, *(other for other in others if other.sizes.all())], key=Partition.cost)
     # Within a near tie, the sample cannot say that the merged division is the better one.
     wins = last.sizes.all() and last.cost() + last.error_of_gain(best, masses) < best.cost()
