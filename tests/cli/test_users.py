@@ -167,9 +167,9 @@ def test_names_may_hold_commas_or_be_those_of_the_output(medoidal, table):
     assert "accuracy 1.000" in medoidal("evaluate", "o.csv", "--label", "status").out
 
 
-def test_a_category_that_the_fit_went_without_is_listed_as_left_out(medoidal):
+def test_a_category_that_the_fit_went_without_is_named(medoidal):
     groups()[0].to_csv("groups.csv", index=False)
     printed = medoidal("cluster", "groups.csv", "--report", "r.html").out
-    assert "Left out: region (unrelated to the other columns)." in printed
-    assert "Used as categories" not in printed
-    assert "region (unrelated to the other columns)" in Path("r.html").read_text("utf-8")
+    assert "Given no weight by the fit: region." in printed
+    assert "Given no weight" in Path("r.html").read_text("utf-8")
+    assert "no_weight" not in json.loads(medoidal(*FIT, "--json").out)

@@ -125,6 +125,8 @@ def _what_was_read(summary: Summary) -> Iterator[str]:
                 yield f"Used as {plural}: {_columns(names)}."
     if "log" in summary:
         yield f"Compared by ratio: {_columns(summary['log'])}."
+    if "no_weight" in summary:
+        yield f"Given no weight by the fit: {_columns(summary['no_weight'])}."
     roles = {summary[role]: role for role in ("id", "label") if role in summary}
     if reasons := [f"{column_title(name)} ({why})" for name, why in (roles | left_out).items()]:
         yield f"Left out: {_listed(reasons)}."

@@ -12,7 +12,6 @@ from medoidal.model.diagnostics import Diagnostics
 from medoidal.model.fitted import Model
 
 MOST_FILES = 100  # listed by name
-UNRELATED = "unrelated to the other columns"
 
 
 Summary = dict[str, Any]
@@ -31,8 +30,6 @@ def summarise(
     schema, (empty, rejected), sizes = model.schema, totals.counts[:2].tolist(), totals.counts[2:]
     choice, figures = found.k_choice, totals.profile.figures if totals.profile else []
     asked = {figure.column for figure in figures if figure.requested}
-    dropped = dict.fromkeys(model.solution.dropped_columns, UNRELATED)
-    used = [column for column in schema.columns if column.name not in dropped]
     summary = {
         "command": command,
         "files": [str(path) for path in source.paths[:MOST_FILES]],
@@ -42,11 +39,12 @@ def summarise(
         "kind": schema.kind,
         "n_features": schema.width,
         "log": [column.name for column in schema.columns if column.log_from] or None,
-        "columns": {column.name: column.type for column in used}
+        "columns": {column.name: column.type for column in schema.columns}
         | dict.fromkeys(schema.reading.get("channels", ()), "number"),
+        "no_weight": list(model.solution.dropped_columns) or None,
         "left_out": {
             name: "profiled" if name in asked else why
-            for name, why in (source.schema.left_out | dropped).items()
+            for name, why in source.schema.left_out.items()
         },
         "passed_over": list(source.notes) or None,
         "id": source.schema.id,

@@ -186,6 +186,6 @@ def _sample_if_choosing(method: Method, job: Job) -> GraphSample | None:
 
 
 def _solve_under_its_metric(method: Method, job: Job, sample: GraphSample | None) -> Solution:
-    if sample and (ks := method.ks):
+    if sample is not None and (ks := method.ks) is not None:
         return solve_for_best_k(job, lambda job, graph: method.solve(job, Hints(graph)), ks, sample)
     return method.solve(job, Hints())

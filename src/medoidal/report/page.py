@@ -162,9 +162,9 @@ def _facts(model: Model, summary: Mapping[str, Any]) -> Iterator[tuple[str, str]
     elif not schema.columns and model.metric.has_objects:
         yield "Numbers", f"{schema.width:,} columns"
     else:
-        used = [c for c in schema.columns if c.name not in summary.get("left_out", ())]
         for kind, plural in PLURALS.items():
-            yield plural, _listed([column.name for column in used if column.type == kind])
+            yield plural, _listed([column.name for column in schema.columns if column.type == kind])
+    yield "Given no weight", _listed(list(model.solution.dropped_columns))
     roles = {name: role for name, role in ((schema.id, "id"), (schema.label, "label")) if name}
     left_out = roles | summary.get("left_out", schema.left_out)
     yield "Left out", _listed([f"{name} ({why})" for name, why in left_out.items()])

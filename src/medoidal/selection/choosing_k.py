@@ -172,7 +172,8 @@ def _gaussians(sample: GraphSample, rounds: RoundClusters, natural: int | None) 
 
 
 def _finding(natural: int, k: int, ks: Sequence[int], levels: Sequence[Level]) -> str:
-    finding = f"The data shows {natural:,} clusters"
+    # The sample was sized for the ks on offer, and may have missed some clusters beyond them.
+    finding = f"The data shows {'at least ' * (natural > ks[-1])}{natural:,} clusters"
     if k != natural:
         side = "larger" if natural > ks[-1] else "smaller" if natural < ks[0] else "other"
         return f"{finding}, and k = {k:,} is the best of those on offer: try {side} ones."

@@ -15,7 +15,7 @@ from medoidal.streaming.budget import searches_matrix
 from medoidal.streaming.parts import span_rows
 
 LISTED_MEDOIDS = 6  # of the first ones, that may serve a row. With fewer, some cannot be dropped
-REACH = 3  # it lists the rivals that are nearer than this one of them. Others seldom serve it
+REACH = 3  # a rival must be nearer to a row than its third medoid; others seldom come to serve it
 MOST_RIVALS = 64  # for each row, on average
 ROUND_GROWTH = 8  # a round draws one seed for so many before it, so that few share a group
 
