@@ -98,9 +98,10 @@ def test_every_way_of_choosing_k_sees_the_same_wide_rows():
     assert choice == KMedoids(random_state=0).fit(X).k_choice_
 
 
-def test_pairs_of_rows_are_no_level():
-    rng, truth = np.random.default_rng(0), np.arange(1_000) % 2
-    X = (rng.normal(size=(1_000, 10)) + 2 * truth[:, None]).repeat(2, axis=0)
+@pytest.mark.parametrize(("pairs", "width", "gap"), [(1_000, 10, 2), (600, 60, 0.8)])
+def test_pairs_of_rows_are_no_level(pairs, width, gap):
+    rng, truth = np.random.default_rng(0), np.arange(pairs) % 2
+    X = (rng.normal(size=(pairs, width)) + gap * truth[:, None]).repeat(2, axis=0)
     levels = choose_k(X + rng.normal(0, 0.01, X.shape), random_state=0).levels
     assert [level.n_clusters for level in levels] == [2]
 

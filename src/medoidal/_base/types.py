@@ -203,9 +203,14 @@ def take(rows: Objects, positions: Indices) -> Objects:
     return rows[positions]
 
 
+def order_by_cluster(labels: Indices, k: int) -> Indices:
+    """A stable order of labels below k. NumPy sorts narrow numbers by radix."""
+    return np.argsort(labels.astype(np.min_scalar_type(-k)), kind="stable")
+
+
 def members_of(labels: Indices, k: int) -> list[Indices]:
     """The positions of each cluster's rows."""
-    order = np.argsort(labels.astype(np.min_scalar_type(-k)), kind="stable")  # by radix, if narrow
+    order = order_by_cluster(labels, k)
     bounds = [0, *np.searchsorted(labels[order], np.arange(1, k)).tolist(), len(order)]
     return [order[low:high] for low, high in pairwise(bounds)]
 

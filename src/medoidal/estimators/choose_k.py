@@ -28,7 +28,7 @@ def choose_k(
     verbose: bool = False,
     random_state: Any = 0,
 ) -> KChoice:
-    """Suggest a number of clusters. This works on a sample, from one pass or at most two.
+    """Suggest a number of clusters. It takes one pass, or more among many tiny clusters.
 
     Parameters
     ----------

@@ -39,7 +39,7 @@ def keywords(texts: Sequence[str | None], contrast: Contrast) -> list[list[Trait
         own, mass = slice(*sums.indptr[cluster : cluster + 2]), contrast.masses[cluster]
         present: Indices = sums.indices[own]
         inside = (sums.data[own] / mass).clip(0, 1)
-        outside = ((totals[present] - sums.data[own]) / contrast.other_masses[cluster]).clip(0, 1)
+        outside = contrast.shares_outside(cluster, totals[present] - sums.data[own])
         scores = (inside - outside) * np.log1p(1 / (k * totals[present]))
         shared = holders[present] >= min(2, len(contrast.members[cluster]))
         stems: dict[str, Trait] = {}

@@ -136,7 +136,6 @@ class Contrast:
         layout = (self.weights[rows], rows, np.append(0, sizes.cumsum()))
         self.summing = sparse.csr_array(layout, shape=(len(members), len(weights)))
         self.masses = self.summing.sum(axis=1)
-        self.other_masses = (1 - self.masses).clip(1e-300)  # one huge weight may round them away
         others = len(weights) - sizes
         wanted = np.arange(k) if sample.described is None else sample.described
         self.clusters = wanted[((sizes > 0) & (others > 0))[wanted]].tolist()
@@ -154,6 +153,11 @@ class Contrast:
         marked = sparse.csr_array(layout, shape=(len(coded), len(marks) + 1))
         return self.marks(marked, lambda at, _: marks[at])
 
+    def shares_outside(self, cluster: int, masses: Vector) -> Vector:
+        """Masses as shares of the other clusters', which one huge weight may round to nothing."""
+        shares: Vector = (masses / max(1 - self.masses[cluster], 1e-300)).clip(0, 1)
+        return shares
+
     def marks(self, marked: Any, name: Callable[[int, int], tuple[str, str, Any]]) -> Found:
         """The columns of a CSR array that are not zero. ``name`` gets one and a row with it."""
         used, columns = np.unique(marked.indices, return_inverse=True)
@@ -164,7 +168,7 @@ class Contrast:
         for cluster in self.clusters:
             own, mass = slice(*sums.indptr[cluster : cluster + 2]), self.masses[cluster]
             present, inside = sums.indices[own], sums.data[own] / mass
-            outside = ((totals[present] - sums.data[own]) / self.other_masses[cluster]).clip(0, 1)
+            outside = self.shares_outside(cluster, totals[present] - sums.data[own])
             strengths = (inside - outside).round(9)
             for at in np.argsort(-strengths, kind="stable")[:MOST_TRAITS]:
                 if strengths[at] >= self.floors[cluster]:

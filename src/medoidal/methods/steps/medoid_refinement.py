@@ -9,7 +9,7 @@ from itertools import chain
 
 import numpy as np
 
-from medoidal._base.types import Block, Indices, Points, Vector, members_of, take
+from medoidal._base.types import Block, Indices, Points, Vector, members_of, order_by_cluster, take
 from medoidal._kernels.cluster_means import weighted_means
 from medoidal.distances import Metric
 from medoidal.distances.dense import DenseMetric, as_dense
@@ -105,10 +105,10 @@ def _medians(job: Job, metric: DenseMetric, rows: Block, centres: Points) -> Poi
 
 def ranks_in_clusters(owners: Indices, distances: Vector) -> tuple[Indices, Indices]:
     """Rows in order of cluster and then of distance, and the place of each in its cluster."""
-    # Sorting unique keys, and then narrow numbers by radix, is far quicker than one stable argsort.
+    # Sorting unique keys, and then by cluster, is far quicker than one stable argsort.
     keys = np.sort(distances.view(np.int32).astype(np.int64) << 32 | np.arange(len(owners)))
     order, sizes = keys & 0xFFFF_FFFF, np.bincount(owners)
-    order = order[np.argsort(owners[order].astype(np.min_scalar_type(len(sizes))), kind="stable")]
+    order = order[order_by_cluster(owners[order], len(sizes))]
     return order, np.arange(len(order)) - np.repeat(sizes.cumsum() - sizes, sizes)
 
 
