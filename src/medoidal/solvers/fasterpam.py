@@ -119,11 +119,14 @@ def _try_swap(
         return False
     medoids[slot] = candidate
     for row in range(len(column)):
-        if first[row] == slot or second[row] == slot:
-            _serve(distances, medoids, service, row)
+        if column[row] >= far[row]:
+            if first[row] == slot or second[row] == slot:  # only then is a third medoid needed
+                _serve(distances, medoids, service, row)
+        elif first[row] == slot:
+            near[row] = column[row]
         elif column[row] < near[row]:
             first[row], second[row], near[row], far[row] = slot, first[row], column[row], near[row]
-        elif column[row] < far[row]:
+        else:
             second[row], far[row] = slot, column[row]
     return True
 
