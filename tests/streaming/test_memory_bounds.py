@@ -130,6 +130,14 @@ def test_every_start_works_without_a_matrix(init, few_pairs):
     assert init not in given or np.array_equal(labels, truth)
 
 
+def test_a_start_with_no_swaps_is_as_good_as_on_a_matrix(monkeypatch):
+    X, _ = groups(k=budget.MANY_MEDOIDS)
+    model = KMedoids(budget.MANY_MEDOIDS, max_iter=0, random_state=0)
+    loss = model.fit(X).inertia_
+    monkeypatch.setattr(budget, "MANY_MEDOIDS", len(X))
+    assert model.fit(X).inertia_ == loss
+
+
 def test_learned_weights_settle_region_by_region(few_pairs):
     X, truth = groups(k=20)
     model = IMMFC(20, feature_weights="learn", shape="compact", random_state=0)

@@ -14,7 +14,7 @@ from medoidal.methods.steps.init import Start
 from medoidal.methods.steps.medoid_refinement import neglected, refine, swap_in
 from medoidal.methods.steps.swaps import swap_from
 from medoidal.solvers.fasterpam import Swapped, swap_medoids
-from medoidal.streaming.budget import Budget, searches_matrix
+from medoidal.streaming.budget import Budget, fits_matrix, searches_matrix
 from medoidal.streaming.job import Job
 from medoidal.streaming.sample import thin
 
@@ -101,7 +101,9 @@ def _search_summary(job: Job, start: Start, max_iter: int, polish: bool) -> Foun
     spare = np.random.default_rng(job.seed).permutation(spare)
     spare = spare[: max(0, budget.candidates - len(summary))]
     candidates = Block.join([*filter(None, [summary, served.take(spare), start.rows])])
-    whole = searches_matrix(job.metric, len(served), len(candidates), job.k)
+    shape = len(served), len(candidates)
+    # With no swaps the start is the result, and a matrix gives a better one.
+    whole = searches_matrix(job.metric, *shape, job.k) if max_iter else fits_matrix(*shape)
     search = _on_matrix if whole else _without_matrix
     best, to_medoids, to_served = search(job, served, candidates, start, max_iter)
 
