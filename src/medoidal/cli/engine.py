@@ -6,34 +6,20 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import click
-from numba.core import event
-
 from medoidal._base.parallel import Workers
+from medoidal.cli.compiling import watch_compiling
 from medoidal.cli.inputs import Options
 
 CONNECT_SECONDS = 20
 
 
 @contextmanager
-def running(options: Options) -> Iterator[Workers]:
+def running(options: Options, *, fits: bool = True) -> Iterator[Workers]:
     with ExitStack() as stack:
-        stack.enter_context(event.install_listener("numba:compile", _CompileNotice()))
         address, jobs = options["scheduler"], options["jobs"]
+        stack.enter_context(watch_compiling(with_helper=fits and Workers.of(jobs).threads > 1))
         executor = stack.enter_context(_client(address, jobs)) if address else None
         yield Workers.of(jobs, executor, verbose=sys.stderr.isatty())
-
-
-class _CompileNotice(event.Listener):
-    said = False
-
-    def on_start(self, _: event.Event) -> None:
-        if not self.said:
-            self.said = True
-            click.echo("Compiling for this machine. Later runs start sooner.", err=True)
-
-    def on_end(self, _: event.Event) -> None:
-        pass
 
 
 @contextmanager

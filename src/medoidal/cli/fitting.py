@@ -82,7 +82,7 @@ def predict(options: Options) -> None:
     source = _open(options, method, state, None)
     profiled = columns_to_profile(source, options, fitting=False)
     with _transaction(options, source, state.readers):
-        with running(options) as workers:
+        with running(options, fits=False) as workers:
             model = replace(updating.finish(method, state, workers), workers=workers)
             glimpse, drift = watch(model, source), []
             if "-" in (options["output"], options["exemplars"]):  # which cannot be taken back
