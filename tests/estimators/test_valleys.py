@@ -38,6 +38,15 @@ def test_the_halves_of_a_rod_have_no_valley_and_two_blobs_have_one(blanks):
     assert (blobs.are_halves[0, 1], blobs.lack_valley[0, 1]) == (False, False)
 
 
+@pytest.mark.parametrize("weight", [1, 1_000])
+@pytest.mark.parametrize(("copies", "is_valley"), [(1, False), (20, True)])
+def test_a_dip_that_chance_explains_is_no_valley(copies, is_valley, weight):
+    half = np.tile([0, 1, 4, 4, 5, 5, 6, 6, 9, 10], copies)
+    points, labels = np.r_[-half, half][:, None] / 1.0, np.repeat([0, 1], len(half))
+    lines = lines_between(points, np.full(len(points), weight), labels)
+    assert lines.lack_valley[0, 1] != is_valley
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("sizes", "blanks"), [([150] * 4, 0.2), ([1_000, 100, 300, 300], 0)])
 def test_close_blobs_need_no_valley_where_blanks_or_a_large_one_fill_it(sizes, blanks, seed):
@@ -57,6 +66,12 @@ def test_one_cloud_of_correlated_columns_has_no_clusters(draw, rows, width, leng
     factor = getattr(rng, draw)(size=(rows, 1))
     X = length * factor / factor.std() + rng.normal(size=(rows, width))
     assert not choose_k(X, random_state=0).has_clusters
+
+
+def test_a_long_cloud_of_few_rows_in_many_columns_seldom_passes_for_clusters():
+    rngs = map(np.random.default_rng, range(20))
+    clouds = (rng.normal(size=(200, 30)) + 4 * rng.random((200, 1)) for rng in rngs)
+    assert sum(choose_k(X, random_state=0).has_clusters for X in clouds) <= 3
 
 
 @pytest.mark.parametrize(("length", "blanks"), [(10, 0.03), (10, 0.1), (3, 0.25)])

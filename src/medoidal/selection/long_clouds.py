@@ -37,10 +37,12 @@ def _is_one_long_cloud(sample: GraphSample) -> bool:
         return False
     # If the tree took two groups for one, the line from its mean would miss the valleys.
     levels = [hierarchy.level(level) for level in (k, k + 1)]
-    if not all(lines_between(points, masses, level).are_slices for level in levels):
+    # Along the other axes, each of a few rows would draw its own mean nearer, and feign a valley.
+    places = points @ axes[0]
+    if not all(lines_between(places[:, None], masses, level).are_slices for level in levels):
         return False
     # Curves that wind around each other have no such valley either, but need their own borders.
-    straight = hierarchy.settled(_straightened(levels[0], points @ axes[0])).labels
+    straight = hierarchy.settled(_straightened(levels[0], places)).labels
     if hierarchy.score(straight) < hierarchy.strength - constants.MARGIN:
         return False
     rounded = whiten(points[some], masses[some], np.zeros(len(some), np.int64))

@@ -17,6 +17,7 @@ class LinesBetweenMeans(NamedTuple):
     at_mean: Matrix  # and in an equal stretch around their own mean
     variance_shares: Matrix  # how much of its variance lies along the line
     squares: Matrix  # of the lines' lengths
+    row_weight: float  # on average
 
     @property
     def are_slices(self) -> bool:
@@ -39,7 +40,10 @@ class LinesBetweenMeans(NamedTuple):
 
     def _shallower_than(self, log_depths: Matrix | float) -> Mask:
         valleys, peaks = self.midway + self.midway.T, np.maximum(self.at_mean, self.at_mean.T)
-        flat: Mask = np.triu(valleys * np.exp(log_depths) > peaks, 1)
+        by_chance = peaks - valleys < np.sqrt(
+            (peaks + valleys) * self.row_weight
+        )  # a standard error
+        flat: Mask = np.triu(by_chance | (valleys * np.exp(log_depths) > peaks), 1)
         return flat
 
 
@@ -56,4 +60,4 @@ def lines_between(points: Matrix, weights: Vector, labels: Indices) -> LinesBetw
         ways = (products - products[rows, labels, None]) / squares[labels]
         along, in_all = members @ ways**2 * squares, members @ np.square(deviations).sum(axis=1)
         midway, at_mean = (members @ (abs(ways - centre) < 1 / 4) for centre in (1 / 2, 0))
-        return LinesBetweenMeans(midway, at_mean, along / in_all[:, None], squares)
+        return LinesBetweenMeans(midway, at_mean, along / in_all[:, None], squares, weights.mean())
