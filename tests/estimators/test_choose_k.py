@@ -237,6 +237,15 @@ def test_a_few_rows_of_noise_seldom_pass_for_clusters(rows):
     assert sum(choose_k(X).has_clusters for X in samples) <= 1
 
 
+@pytest.mark.parametrize(("k", "size", "gap"), [(2, 9, 6), (3, 6, 6), (30, 5, 11)])
+def test_groups_of_a_few_rows_in_many_columns_are_counted(k, size, gap):
+    rng, truth = np.random.default_rng(0), np.arange(k * size) % k
+    corners = np.c_[np.unravel_index(np.arange(k), [2] * 6)] if k > 3 else np.eye(k, 6)
+    model = IMMFC(random_state=0).fit(gap * corners[truth] + rng.normal(size=(k * size, 6)))
+    assert accuracy(truth, model.labels_) == 1
+    assert not any("is weak" in note for note in model.describe().notes)
+
+
 def test_three_groups_of_ten_rows_are_counted():
     truth = np.arange(30) % 3
     tables = (

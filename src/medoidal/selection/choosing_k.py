@@ -25,7 +25,7 @@ from medoidal.selection.levels import MOST_LEVELS, tree_levels
 from medoidal.selection.long_clouds import shows_clusters
 from medoidal.selection.mixtures import count_gaussians, whitened_evidence
 from medoidal.selection.proposals import most_clusters
-from medoidal.selection.round_clusters import RoundClusters, is_evident, many_clusters
+from medoidal.selection.round_clusters import RoundClusters, many_clusters
 from medoidal.solvers.balanced_cut import TRIES
 
 ANY_K = range(2, MAX_CLUSTERS + 1)
@@ -131,8 +131,7 @@ def _count(sample: GraphSample, rounds: RoundClusters, nearby: range, has_cluste
     hierarchy, roundest = sample.hierarchy, best_k(rounds.scores, nearby)
     natural: int | None
     if not has_clusters:
-        evident = roundest and is_evident(rounds.scores[roundest], rounds.labels(roundest))
-        natural = roundest if evident else None
+        natural = roundest if roundest and rounds.is_evident(roundest) else None
     elif roundest is None:
         natural = len(hierarchy.clusters)
     else:

@@ -60,6 +60,16 @@ class RoundClusters:
         )
         return float((before - at) / (at - after)) if at > after else np.inf
 
+    def is_evident(self, k: int) -> bool:
+        """By their silhouette. That falls as columns are added, so a sharp elbow will do for
+        clusters too small for the graph to judge."""
+        if k not in self.scores:  # too few rows differ
+            return False
+        of_a_line = (k + 1) / (k - 1)  # the sharpest that slices of an even cloud have
+        are_small = len(self.matrix) < constants.NEIGHBOURS * k
+        sharp = are_small and constants.DECISIVE * of_a_line < self.elbow(k) < np.inf
+        return (sharp or self.scores[k] >= constants.EVIDENT) and _are_several(self.labels(k))
+
     def last_elbow(self, ks: range) -> int:
         """The largest k with a sharp elbow, or else the k with the sharpest."""
         tried = [k for k in ks if k in self.scores]
@@ -78,7 +88,11 @@ class RoundClusters:
 
 
 def is_evident(silhouette: float, labels: Indices) -> bool:
-    """Whether clusters are plain from their silhouette. A few stray rows are no second one."""
+    """Whether clusters are plain from their silhouette."""
+    return silhouette >= constants.EVIDENT and _are_several(labels)
+
+
+def _are_several(labels: Indices) -> bool:
+    """A few stray rows are no second cluster."""
     sizes = np.sort(np.bincount(labels))
-    several = len(sizes) > 1 and sizes[-2] ** 2 >= sizes.mean() > 1
-    return bool(silhouette >= constants.EVIDENT and several)
+    return bool(len(sizes) > 1 and sizes[-2] ** 2 >= sizes.mean() > 1)

@@ -8,9 +8,10 @@ from medoidal._base.parallel import Workers
 from medoidal._base.types import Block, Indices, Vector
 from medoidal.distances import Metric
 from medoidal.distances.matrices import matrix_within
-from medoidal.selection.graph_sample import sample_of_matrix, sample_of_rows
+from medoidal.selection import constants
+from medoidal.selection.graph_sample import GraphSample, sample_of_matrix, sample_of_rows
 from medoidal.selection.long_clouds import shows_clusters
-from medoidal.selection.round_clusters import is_evident
+from medoidal.selection.round_clusters import RoundClusters, is_evident, many_clusters
 from medoidal.selection.stability import best_overlaps, compact_of_halves
 from medoidal.solvers.silhouettes import silhouettes
 
@@ -43,7 +44,22 @@ def examine(
         return Structure(mean, False, own, np.full(k, np.nan))
     halves = compact_of_halves(matrix, weights, [k])[k]
     overlaps = np.mean([best_overlaps(labels, half, weights, k) for half in halves], axis=0)
-    found = is_evident(mean, labels) or shows_clusters(
-        sample_of_rows(metric, rows, workers) if metric.dense else sample_of_matrix(matrix, weights)
+    found = is_evident(mean, labels) or _has_clusters(
+        sample_of_rows(metric, rows, workers)
+        if metric.dense
+        else sample_of_matrix(matrix, weights),
+        k,
     )
     return Structure(mean, not found, own, np.where(masses > 0, overlaps, np.nan))
+
+
+def _has_clusters(sample: GraphSample, k: int) -> bool:
+    """On the graph, or k evident ones that are too small for it."""
+    if shows_clusters(sample):
+        return True
+    are_small = len(sample.rows) < constants.NEIGHBOURS * k
+    return (
+        are_small
+        and 1 < k < many_clusters()
+        and RoundClusters(sample, range(1, k + 2)).is_evident(k)
+    )
