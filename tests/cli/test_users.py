@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist, pdist
 
 from medoidal import KMedoids, load
 from medoidal.cli import fitting
-from tests.estimators.test_unrelated_categories import groups
+from tests.estimators.test_unrelated_columns import groups
 from tests.samples import blobs
 
 GROUP = np.arange(120) % 2

@@ -94,7 +94,7 @@ class IMMFC(FuzzyClusterer):
         "compact", "elliptical" or "connected", and a sentence that says why.
     feature_weights_, metric_weights_ : ndarray of shape (columns,)
         Where weights were learned: each column's share of the distance, and the factor on its
-        term, which ``feature_weights`` would take. A fit that went without unrelated categories
+        term, which ``feature_weights`` would take. A fit that went without unrelated columns
         has the factors too.
 
     References

@@ -94,7 +94,7 @@ class Method(ABC):
     def solve(self, job: Job, hints: Hints) -> Solution:
         """The last step. It raises TooFewRowsError if the rows cannot make ``job.k`` clusters."""
 
-    def may_drop_categories(self, metric: Metric) -> bool:
+    def may_drop_columns(self, metric: Metric) -> bool:
         """Whether it may go without those that are unrelated to all other columns."""
         return False
 

@@ -16,7 +16,7 @@ from medoidal.distances import Metric
 from medoidal.distances.matrices import check_matrix_rows
 from medoidal.methods.base import Hints, Method
 from medoidal.methods.radius import cover_rows, is_by_radius
-from medoidal.methods.steps.unrelated_categories import better_without_unrelated, solve_without
+from medoidal.methods.steps.unrelated_columns import better_without_unrelated, solve_without
 from medoidal.model.fitted import Model, Unsolved
 from medoidal.model.inputs import Input, input_to_fit
 from medoidal.model.outlier_calibration import calibrate, calibration_rows
@@ -166,7 +166,7 @@ def new_model(
 def solve_at_any_k(method: Method, job: Job) -> Solution:
     """At the k that was given, or the best on offer."""
     draw, solve = partial(_sample_if_choosing, method), partial(_solve_under_its_metric, method)
-    if method.may_drop_categories(job.metric):
+    if method.may_drop_columns(job.metric):
         return better_without_unrelated(job, draw, solve)
     return solve(job, draw(job))
 
@@ -174,8 +174,8 @@ def solve_at_any_k(method: Method, job: Job) -> Solution:
 def solve_on_columns_of(
     earlier: Solution, method: Method, solve: Callable[[Job], Solution], job: Job
 ) -> Solution:
-    """Without the categories that it dropped. One odd batch must not bring them back."""
-    if method.may_drop_categories(job.metric):
+    """Without the columns that it dropped. One odd batch must not bring them back."""
+    if method.may_drop_columns(job.metric):
         return solve_without(job, earlier.dropped_columns, solve)
     return solve(job)
 

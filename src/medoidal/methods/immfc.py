@@ -10,6 +10,7 @@ from typing import Any
 from medoidal._base.checks import check_above, check_choice, check_integer
 from medoidal._base.types import Survey
 from medoidal.distances import Metric
+from medoidal.distances.columns import ColumnMetric
 from medoidal.methods.base import Hints, OldLabels
 from medoidal.methods.radius import CoveringMethod
 from medoidal.methods.steps.compact import by_kernel_kmeans, solve_compact
@@ -19,7 +20,7 @@ from medoidal.model.rules.base import DEFAULT_SOFTNESS
 from medoidal.model.solution import Solution
 from medoidal.selection.graph_sample import GraphSample
 from medoidal.selection.shape import SHAPES, solve_shape, solve_shape_from
-from medoidal.streaming.budget import summary_stream
+from medoidal.streaming.budget import is_wide, summary_stream
 from medoidal.streaming.job import Job
 from medoidal.streaming.stream import Stream
 from medoidal.streaming.summary import CHUNK_SIZES
@@ -60,9 +61,11 @@ class IMMFCMethod(CoveringMethod):
             metric, self.most_clusters, seed, self.sample_size, self.chunk_size, linked=True
         )
 
-    def may_drop_categories(self, metric: Metric) -> bool:
+    def may_drop_columns(self, metric: Metric) -> bool:
         given = self.metric != "auto" or self.metric_params or self.feature_weights is not None
-        return metric.has_categories and not given
+        is_table = isinstance(metric, ColumnMetric) and bool(metric.cells.columns)
+        # Among many columns one outweighs little, and the pairs to test would be too many.
+        return is_table and not (given or is_wide(metric))
 
     def solve(self, job: Job, hints: Hints) -> Solution:
         shape = hints.shape

@@ -1,54 +1,89 @@
-"""Which categories have nothing to do with the other columns, by Pearson's chi-squared test."""
+"""Which columns have nothing to do with the others, by Pearson's chi-squared test."""
+
+from functools import cached_property
 
 import numpy as np
 
-from medoidal._base.types import Block, Indices, Matrix, Vector
-from medoidal.distances import Metric
+from medoidal._base.types import Block, Indices, Vector
+from medoidal.distances.columns import ColumnMetric
 from medoidal.selection.dependence import BINS
 from medoidal.selection.dithering import dithered_categories
-from medoidal.streaming.budget import is_wide
+from medoidal.solvers.column_relevance import has_valley
+from medoidal.streaming.lone_rows import FAR
 
 STANDARD_ERRORS = 3  # chance passes one test in 500, and more with rare values, which errs safely
 
 
-def unrelated_categories(metric: Metric, rows: Block) -> list[int]:
-    """Their columns. One that outweighs all the rest is never among them."""
-    categories = dithered_categories(metric)
-    # Among many columns a mismatch outweighs little, and the pairs to test would be too many.
-    if not categories or is_wide(metric):
-        return []
-    codes, counts = [_coded(values) for values in rows.points.T], _as_counts(rows.weights)
+class Relations:
+    """Among the columns of some rows."""
 
-    def is_related(column: int) -> bool:
-        others = (other for at, other in enumerate(codes) if at != column)
-        return any(_are_dependent(codes[column], other, counts) for other in others)
+    def __init__(self, rows: Block, strata: Indices | None = None) -> None:
+        """With ``strata``, only the relations within each of those count."""
+        self._rows = rows
+        self._strata = (
+            np.zeros(len(rows), np.int64) if strata is None else _coded(strata, len(rows))
+        )
 
-    return [column for column in categories if not is_related(column)]
+    def has_any(self, column: int) -> bool:
+        others = (other for at, other in enumerate(self._codes) if at != column)
+        return any(self._are_dependent(self._codes[column], other) for other in others)
+
+    def follows_any(self, labels: Indices, columns: list[int]) -> bool:
+        codes = _coded(labels, BINS)
+        return any(self._are_dependent(codes, self._codes[column]) for column in columns)
+
+    @cached_property
+    def _codes(self) -> list[Indices]:
+        return [_coded(values, BINS) for values in self._rows.points.T]
+
+    @cached_property
+    def _counts(self) -> Vector:
+        """The weights, scaled so that they add up to Kish's effective number of rows."""
+        shares = self._rows.weights / self._rows.weights.sum()
+        counts: Vector = shares / (shares @ shares)
+        return counts
+
+    def _are_dependent(self, one: Indices, other: Indices) -> bool:
+        shape = self._strata.max() + 1, one.max() + 1, other.max() + 1
+        cells = (self._strata * shape[1] + one) * shape[2] + other
+        tables = np.bincount(cells, self._counts, np.prod(shape)).reshape(shape)
+        down, across = tables.sum(axis=2, keepdims=True), tables.sum(axis=1, keepdims=True)
+        expected = down * across / down.sum(axis=1, keepdims=True)
+        chi_squared = np.sum((tables - expected) ** 2 / np.where(expected > 0, expected, 1))
+        freedom = np.sum(((down > 0).sum(axis=1) - 1) * ((across > 0).sum(axis=2) - 1))
+        # Fisher's approximation: the root of twice the statistic has a standard error of 1.
+        return bool(np.sqrt(2 * chi_squared) - np.sqrt(2 * freedom) > STANDARD_ERRORS)
 
 
-def depend_on_any(labels: Indices, columns: Matrix, weights: Vector) -> bool:
-    codes, counts = _coded(labels), _as_counts(weights)
-    return any(_are_dependent(codes, _coded(values), counts) for values in columns.T)
+def unrelated_columns(metric: ColumnMetric, rows: Block) -> list[int]:
+    """Those that are independent of every other, and make no clusters on their own."""
+    relations, categories = Relations(rows), dithered_categories(metric)
+    unrelated = [column for column in categories if not relations.has_any(column)]
+    # Only our own scaling makes a number that is mere noise count as much as the rest. And with
+    # under a row for each pair of bins, a relation between two numbers would go unseen.
+    if metric.treatment.get("scaling") != "standard" or len(rows) < BINS**2:
+        return unrelated
+    plain = metric.cells.of_type("number", "date") & (metric.missing_steps > 0)
+    for space in metric.cells.spaces:
+        plain[space] = False
+    numbers = [
+        column
+        for column in np.flatnonzero(plain).tolist()
+        if not relations.has_any(column) and _is_one_hump(rows.points[:, column])
+    ]
+    return sorted(unrelated + numbers)
 
 
-def _coded(values: Vector) -> Indices:
-    """The values numbered from 0, with neighbours in one bin if they are many."""
+def _is_one_hump(values: Vector) -> bool:
+    """With no valley, and no far rows, which may be a group too small to leave one."""
+    known = np.sort(values[~np.isnan(values)]).astype(np.float64)
+    if not len(known):
+        return False
+    return abs(known - known.mean()).max() < FAR * known.std() and not has_valley(known)
+
+
+def _coded(values: Vector, most: int) -> Indices:
+    """The values numbered from 0, with neighbours in one bin if they are more than ``most``."""
     _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    bins = (np.cumsum(counts) - counts) * BINS // len(values)
-    return np.unique(bins, return_inverse=True)[1][codes] if len(counts) > BINS else codes
-
-
-def _as_counts(weights: Vector) -> Vector:
-    """Scaled so that they add up to Kish's effective number of rows."""
-    shares = weights / weights.sum()
-    counts: Vector = shares / (shares @ shares)
-    return counts
-
-
-def _are_dependent(one: Indices, other: Indices, counts: Vector) -> bool:
-    height, width = one.max() + 1, other.max() + 1
-    table = np.bincount(one * width + other, counts, height * width).reshape(height, width)
-    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-    chi_squared, freedom = np.sum((table - expected) ** 2 / expected), (height - 1) * (width - 1)
-    # Fisher's approximation: the root of twice the statistic has a standard error of 1.
-    return bool(np.sqrt(2 * chi_squared) - np.sqrt(2 * freedom) > STANDARD_ERRORS)
+    bins = (np.cumsum(counts) - counts) * most // len(values)
+    return np.unique(bins, return_inverse=True)[1][codes] if len(counts) > most else codes

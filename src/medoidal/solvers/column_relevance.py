@@ -112,12 +112,12 @@ def _rank(
         if level > 1:
             for at in range(known):
                 scores[order[column, at], column] = ranks[at] * np.sqrt(known / squares)
-            valleys[column] = not categorical[column] and _has_valley(ordered[:known])
+            valleys[column] = not categorical[column] and has_valley(ordered[:known])
     return scores, bins, valleys
 
 
 @kernel
-def _has_valley(ordered: Vector) -> bool:
+def has_valley(ordered: Vector) -> bool:
     """Whether a window of sorted values is much wider than one before it and one after it.
 
     No place is given to look at, so this scans spacings, where ``valley_merging`` counts rows.
