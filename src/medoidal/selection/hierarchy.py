@@ -150,7 +150,13 @@ class Hierarchy:
         """With at most this many neighbours."""
         if self.found.vertices.shape[1] <= most:
             return self
-        return replace(self, found=self.found.take(np.s_[:, :most]))
+        if most not in self._narrowed:
+            self._narrowed[most] = replace(self, found=self.found.take(np.s_[:, :most]))
+        return self._narrowed[most]
+
+    @cached_property
+    def _narrowed(self) -> dict[int, "Hierarchy"]:
+        return {}
 
     def is_natural(self, k: int) -> bool:
         return self.has_clusters and k == len(self.clusters)
