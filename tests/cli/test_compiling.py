@@ -7,13 +7,14 @@ import pytest
 from numba.core import event
 
 from medoidal._kernels.jit import _Kernel
+from medoidal._kernels.pairwise import pack
 from medoidal.cli import compiling
 from medoidal.cli.engine import running
 from tests.cli.test_commands import PENGUINS
 
 
-def compile_something():
-    with event.trigger_event("numba:compile"):
+def compile_something(dispatcher=pack):
+    with event.trigger_event("numba:compile", data={"dispatcher": dispatcher}):
         pass
 
 
@@ -59,6 +60,14 @@ def test_a_helper_that_cannot_start_does_not_end_the_run(tmp_path, monkeypatch, 
     with compiling.watch_compiling(with_helper=True):
         compile_something()
     assert "Compiling" in capsys.readouterr().err
+
+
+def test_no_helper_starts_where_there_is_no_cache_to_share(monkeypatch):
+    started = []
+    monkeypatch.setattr(subprocess, "Popen", lambda command, **_: started.append(command))
+    with compiling.watch_compiling(with_helper=True):
+        compile_something(numba.njit(lambda: 0))
+    assert not started
 
 
 def test_the_helper_imports_nothing_from_the_users_folder(tmp_path):

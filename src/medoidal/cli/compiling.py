@@ -30,12 +30,12 @@ class _FirstCompile(event.Listener):
         self.with_helper, self.seen = with_helper, False
         self.helper: subprocess.Popen[bytes] | None = None
 
-    def on_start(self, _: event.Event) -> None:
+    def on_start(self, compiling: event.Event) -> None:
         if self.seen:
             return
         self.seen, nowhere = True, subprocess.DEVNULL
         click.echo("Compiling for this machine. Later runs start sooner.", err=True)
-        if self.with_helper:
+        if self.with_helper and compiling.data["dispatcher"].stats.cache_path:
             with suppress(OSError):  # as at a limit on processes
                 self.helper = subprocess.Popen(
                     HELPER, stdin=nowhere, stdout=nowhere, stderr=nowhere
