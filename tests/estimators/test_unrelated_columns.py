@@ -138,6 +138,45 @@ def test_an_unrelated_number_that_has_groups_of_its_own_keeps_them(share):
     assert accuracy(truth[~is_high], labels[~is_high]) == 1
 
 
+def test_a_scaled_array_goes_without_the_same_columns():
+    table = moons_beside_noise(0)[0]
+    model = IMMFC(scale=True, random_state=0).fit(table.to_numpy())
+    assert_array_equal(model.labels_, IMMFC(scale=True, random_state=0).fit_predict(table))
+    assert model.algorithm_.endswith("with no weight on 2")
+    assert model.partial_fit(table.to_numpy()[:50]).metric_weights_.tolist() == [1, 1, 0]
+
+
+def two_groups(seed):
+    rng, truth = np.random.default_rng(seed), np.arange(1_000) % 2
+    table = pd.DataFrame(8 * truth[:, None] + rng.normal(size=(1_000, 2)), columns=["a", "b"])
+    return table, truth, rng
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fee_that_only_some_rows_pay_keeps_its_groups(seed):
+    table, truth, rng = two_groups(seed)
+    pays = rng.random(1_000) < 0.5
+    labels = IMMFC(random_state=0).fit_predict(table.assign(fee=pays * rng.normal(100, 5, 1_000)))
+    assert accuracy(2 * truth + pays, labels) == 1
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("kind", ["humps", "plans"])
+def test_no_number_or_related_category_is_dropped_at_the_cost_of_clusters(kind, seed):
+    table, truth, rng = two_groups(seed)
+    half = rng.integers(2, size=1_000)
+    humps, plans = 3.5 * half + rng.normal(size=1_000), np.array(list("AABC"))[2 * truth + half]
+    table["c"] = humps if kind == "humps" else plans
+    named = IMMFC(metric="mixed", random_state=0).fit(table)
+    assert IMMFC(random_state=0).fit(table).n_clusters_ >= named.n_clusters_
+
+
+def test_a_number_stays_where_many_rows_have_no_other():
+    table = moons_beside_noise(0)[0]
+    table.loc[:19, ["a", "b"]] = np.nan
+    assert not hasattr(IMMFC(2, random_state=0).fit(table), "metric_weights_")
+
+
 def relations(*columns, weights=None, strata=None):
     points, numbers = np.column_stack(columns), np.arange(len(columns[0]))
     weights = np.ones(len(points)) if weights is None else weights

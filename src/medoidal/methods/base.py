@@ -95,7 +95,7 @@ class Method(ABC):
         """The last step. It raises TooFewRowsError if the rows cannot make ``job.k`` clusters."""
 
     def may_drop_columns(self, metric: Metric) -> bool:
-        """Whether it may go without those that are unrelated to all other columns."""
+        """Whether it may go without those that only hide clusters."""
         return False
 
     @property

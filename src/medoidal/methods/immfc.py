@@ -63,9 +63,10 @@ class IMMFCMethod(CoveringMethod):
 
     def may_drop_columns(self, metric: Metric) -> bool:
         given = self.metric != "auto" or self.metric_params or self.feature_weights is not None
-        is_table = isinstance(metric, ColumnMetric) and bool(metric.cells.columns)
         # Among many columns one outweighs little, and the pairs to test would be too many.
-        return is_table and not (given or is_wide(metric))
+        if given or is_wide(metric) or not isinstance(metric, ColumnMetric):
+            return False
+        return metric.has_categories or metric.is_standardised
 
     def solve(self, job: Job, hints: Hints) -> Solution:
         shape = hints.shape

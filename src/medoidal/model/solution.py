@@ -1,7 +1,6 @@
 """What the last step of a fit returns."""
 
 from dataclasses import dataclass, field, replace
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,8 +68,7 @@ class Solution:
         """The names of those to which the fit, and not the user, gave no weight."""
         if (weights := self.diagnostics.metric_weights) is None:
             return ()
-        names = (column.name for column in as_columns(self.metric).cells.columns)
-        return tuple(compress(names, weights == 0))
+        return tuple(map(as_columns(self.metric).cells.name, np.flatnonzero(weights == 0).tolist()))
 
     def reporting(self, **diagnostics: Any) -> "Solution":
         return replace(self, diagnostics=replace(self.diagnostics, **diagnostics))

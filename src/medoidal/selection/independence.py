@@ -7,11 +7,10 @@ import numpy as np
 from medoidal._base.types import Block, Indices, Vector
 from medoidal.distances.columns import ColumnMetric
 from medoidal.selection.dependence import BINS
-from medoidal.selection.dithering import dithered_categories
 from medoidal.solvers.column_relevance import has_valley
-from medoidal.streaming.lone_rows import FAR
 
 STANDARD_ERRORS = 3  # chance passes one test in 500, and more with rare values, which errs safely
+MOST_DEVIATIONS = 5  # from the mean, which one normal value in a million passes
 
 
 class Relations:
@@ -55,31 +54,28 @@ class Relations:
         return bool(np.sqrt(2 * chi_squared) - np.sqrt(2 * freedom) > STANDARD_ERRORS)
 
 
-def unrelated_columns(metric: ColumnMetric, rows: Block) -> list[int]:
-    """Those that are independent of every other, and make no clusters on their own."""
-    relations, categories = Relations(rows), dithered_categories(metric)
-    unrelated = [column for column in categories if not relations.has_any(column)]
-    # Only our own scaling makes a number that is mere noise count as much as the rest. And with
-    # under a row for each pair of bins, a relation between two numbers would go unseen.
-    if metric.treatment.get("scaling") != "standard" or len(rows) < BINS**2:
-        return unrelated
-    plain = metric.cells.of_type("number", "date") & (metric.missing_steps > 0)
+def noise_numbers(metric: ColumnMetric, rows: Block, relations: Relations) -> list[int]:
+    """The columns of numbers that are related to no other, and make no groups on their own."""
+    # Only scaling makes noise count as much as the rest. And with under a row for each pair of
+    # bins, a relation between two numbers would go unseen.
+    if not metric.is_standardised or len(rows) < BINS**2:
+        return []
+    numbers = metric.cells.of_type("number", "date")
     for space in metric.cells.spaces:
-        plain[space] = False
-    numbers = [
+        numbers[space] = False
+    return [
         column
-        for column in np.flatnonzero(plain).tolist()
+        for column in np.flatnonzero(numbers).tolist()
         if not relations.has_any(column) and _is_one_hump(rows.points[:, column])
     ]
-    return sorted(unrelated + numbers)
 
 
 def _is_one_hump(values: Vector) -> bool:
-    """With no valley, and no far rows, which may be a group too small to leave one."""
+    """With no valley, no value that fills a bin, and no far rows, any of which may be a group."""
     known = np.sort(values[~np.isnan(values)]).astype(np.float64)
-    if not len(known):
+    if not len(known) or BINS * np.unique(known, return_counts=True)[1].max() > len(known):
         return False
-    return abs(known - known.mean()).max() < FAR * known.std() and not has_valley(known)
+    return abs(known - known.mean()).max() < MOST_DEVIATIONS * known.std() and not has_valley(known)
 
 
 def _coded(values: Vector, most: int) -> Indices:

@@ -44,22 +44,14 @@ def examine(
         return Structure(mean, False, own, np.full(k, np.nan))
     halves = compact_of_halves(matrix, weights, [k])[k]
     overlaps = np.mean([best_overlaps(labels, half, weights, k) for half in halves], axis=0)
-    found = is_evident(mean, labels) or _has_clusters(
-        sample_of_rows(metric, rows, workers)
-        if metric.dense
-        else sample_of_matrix(matrix, weights),
-        k,
+    sample = (
+        sample_of_rows(metric, rows, workers) if metric.dense else sample_of_matrix(matrix, weights)
     )
+    found = is_evident(mean, labels) or shows_clusters(sample) or _small_but_evident(sample, k)
     return Structure(mean, not found, own, np.where(masses > 0, overlaps, np.nan))
 
 
-def _has_clusters(sample: GraphSample, k: int) -> bool:
-    """On the graph, or k evident ones that are too small for it."""
-    if shows_clusters(sample):
-        return True
-    are_small = len(sample.rows) < constants.NEIGHBOURS * k
-    return (
-        are_small
-        and 1 < k < many_clusters()
-        and RoundClusters(sample, range(1, k + 2)).is_evident(k)
-    )
+def _small_but_evident(sample: GraphSample, k: int) -> bool:
+    """As the choice of k judges clusters that are too small for the graph."""
+    are_small = 1 < k < many_clusters() and len(sample.rows) < constants.NEIGHBOURS * k
+    return are_small and RoundClusters(sample, range(1, k + 2)).is_evident(k)

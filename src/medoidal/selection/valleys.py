@@ -40,9 +40,8 @@ class LinesBetweenMeans(NamedTuple):
 
     def _shallower_than(self, log_depths: Matrix | float) -> Mask:
         valleys, peaks = self.midway + self.midway.T, np.maximum(self.at_mean, self.at_mean.T)
-        by_chance = peaks - valleys < np.sqrt(
-            (peaks + valleys) * self.row_weight
-        )  # a standard error
+        standard_errors = np.sqrt((peaks + valleys) * self.row_weight)
+        by_chance = peaks - valleys < standard_errors
         flat: Mask = np.triu(by_chance | (valleys * np.exp(log_depths) > peaks), 1)
         return flat
 

@@ -89,6 +89,11 @@ class ColumnMetric(DenseMetric):
     def has_categories(self) -> bool:
         return self.terms.capped
 
+    @property
+    def is_standardised(self) -> bool:
+        """Whether numbers were divided by their own spreads."""
+        return self.treatment.get("scaling") == "standard"
+
     def lesser_categories(self, factor: float) -> Mask:
         """The categories that vary, and whose mismatch adds less than ``factor`` times what the
         other columns usually add between two rows."""

@@ -8,6 +8,7 @@ the other columns propose clusters too.
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,13 +22,19 @@ from medoidal.model.solution import Solution
 from medoidal.selection import constants
 from medoidal.selection.dithering import dithered_categories
 from medoidal.selection.graph_sample import GraphSample, graph_sample
-from medoidal.selection.independence import Relations, unrelated_columns
+from medoidal.selection.independence import Relations, noise_numbers
 from medoidal.selection.long_clouds import shows_clusters
 from medoidal.selection.proposals import each_has_evidence
 from medoidal.streaming.job import Job
 from medoidal.streaming.sample import thin
 
 MOST_NAMED = 5
+MOST_EMPTIED = 0.01  # of the rows, that may have no value in the remaining columns
+
+
+class _Suspects(NamedTuple):
+    columns: list[int]
+    split_clusters: bool = False  # whether they are unrelated categories that the clusters follow
 
 
 def better_without_unrelated(
@@ -35,63 +42,82 @@ def better_without_unrelated(
     draw: Callable[[Job], GraphSample | None],
     solve: Callable[[Job, GraphSample | None], Solution],
 ) -> Solution:
-    """The solution on all columns, unless one on fewer has evidence for each cluster, and shows
-    what they hid. ``draw`` gives any rows that choose k."""
-    plain = solve(job, draw(job))
-    choice = plain.diagnostics.k_choice
-    for columns in _suspects(job):
+    """The solution on all columns, unless one on fewer shows what they hid, with evidence for each
+    cluster. ``draw`` gives any rows that choose k."""
+    on_all = solve(job, draw(job))
+    choice = on_all.diagnostics.k_choice
+    for columns, split_clusters in _suspects(job, on_all):
         rest = _without(job, columns)
-        drawn = draw(rest)
-        sample = drawn or graph_sample(rest, coarse=True)
+        rows_for_k = draw(rest)
+        sample = rows_for_k or graph_sample(rest, coarse=True)
         if not shows_clusters(sample):
             continue
-        hierarchy, rows = sample.hierarchy, _vertices(sample, job.metric)
-        first = plain.assign(rows, job.metric)[0]
-        holds = each_has_evidence(hierarchy, first, plain.k)
-        if holds and not drawn:
+        is_in_doubt = split_clusters or not _holds(on_all, sample)
+        if not (is_in_doubt or choice):
             continue
         with suppress(TooFewRowsError):
-            other = solve(rest, drawn)
-            second = other.assign(rows, job.metric)[0]
-            # Fewer clusters are better only if those columns made the extra ones.
-            if other.k < plain.k and choice and choice.has_clusters:
-                is_better = Relations(rows, second).follows_any(first, columns)
-            else:
-                is_better = other.k > plain.k or not holds
-            if is_better and each_has_evidence(hierarchy, second, other.k):
-                job.k = other.k  # as any choice of k leaves it
-                return _reported(other, job, columns)
-    return plain
+            on_fewer = solve(rest, rows_for_k)
+            # Any other column that adds clusters may have real groups of its own.
+            loses_some = on_fewer.k < on_all.k and choice and choice.has_clusters
+            gains = on_fewer.k > on_all.k or (is_in_doubt and not loses_some)
+            if (gains or split_clusters) and _holds(on_fewer, sample):
+                job.k = on_fewer.k  # as any choice of k leaves it
+                return _reported(on_fewer, columns)
+    return on_all
 
 
-def _suspects(job: Job) -> Iterator[list[int]]:
-    """The unrelated columns. First those with all the categories, if these only echo the clusters
-    of the rest: within each, they are related to nothing."""
+def _suspects(job: Job, on_all: Solution) -> Iterator[_Suspects]:
+    """Sets of columns to go without, the largest first."""
     metric = as_columns(job.metric)
     rows = job.with_far_rows(thin(job.sample, constants.ROWS, job.seed + 3))
-    unrelated, varying = unrelated_columns(metric, rows), np.flatnonzero(metric.missing_steps)
-    both = sorted({*unrelated, *dithered_categories(metric)})
-    if len(unrelated) < len(both) < len(varying):
-        sample = graph_sample(_without(job, both), coarse=True)
-        if (hierarchy := sample.hierarchy).has_clusters:
-            within = Relations(_vertices(sample, metric), hierarchy.level(len(hierarchy.clusters)))
-            if not any(map(within.has_any, both)):
-                yield both
-    if 0 < len(unrelated) < len(varying):
-        yield unrelated
+    relations, categories = Relations(rows), dithered_categories(metric)
+    unrelated = [column for column in categories if not relations.has_any(column)]
+    numbers = noise_numbers(metric, rows, relations)
+    if len(unrelated) < len(categories):
+        columns = sorted(categories + numbers)
+        if _leaves_values(rows, columns) and _only_echo_the_rest(job, columns):
+            yield _Suspects(columns)
+    if numbers and _leaves_values(rows, unrelated + numbers):
+        yield _Suspects(sorted(unrelated + numbers))
+    if unrelated:
+        followed = relations.follows_any(on_all.assign(rows, metric)[0], unrelated)
+        if followed or on_all.diagnostics.k_choice:
+            yield _Suspects(unrelated, followed)
+
+
+def _leaves_values(rows: Block, columns: list[int]) -> bool:
+    """Whether nearly all rows have a value in some other column that varies."""
+    others = np.delete(rows.points, columns, axis=1)
+    others = others[:, np.fmax.reduce(others) > np.fmin.reduce(others)]
+    return bool(np.average(np.isnan(others).all(axis=1), weights=rows.weights) < MOST_EMPTIED)
+
+
+def _only_echo_the_rest(job: Job, columns: list[int]) -> bool:
+    """Whether they are related to nothing within the clusters that the other columns show."""
+    sample = graph_sample(_without(job, columns), coarse=True)
+    if not (hierarchy := sample.hierarchy).has_clusters:
+        return False
+    within = Relations(_vertices(sample, job.metric), hierarchy.level(len(hierarchy.clusters)))
+    return not any(map(within.has_any, columns))
+
+
+def _holds(solution: Solution, sample: GraphSample) -> bool:
+    labels = solution.assign(_vertices(sample, solution.metric), solution.metric)[0]
+    return each_has_evidence(sample.hierarchy, labels, solution.k)
 
 
 def _vertices(sample: GraphSample, metric: Metric) -> Block:
-    """The rows of its tree, with all their columns."""
+    """The rows of its tree, under another metric."""
     rows = sample.rows.take(sample.hierarchy.positions)
     return replace(rows, points=metric.encode(rows.objects))
 
 
 def solve_without(job: Job, names: tuple[str, ...], solve: Callable[[Job], Solution]) -> Solution:
-    columns = [at for at, column in enumerate(job.schema.columns) if column.name in names]
+    cells = as_columns(job.metric).cells
+    columns = [column for column in range(cells.width) if cells.name(column) in names]
     if not columns:
         return solve(job)
-    return _reported(solve(_without(job, columns)), job, columns)
+    return _reported(solve(_without(job, columns)), columns)
 
 
 def _without(job: Job, columns: list[int]) -> Job:
@@ -101,9 +127,9 @@ def _without(job: Job, columns: list[int]) -> Job:
     return under_metric(replace(metric, weights=weights), job)
 
 
-def _reported(solution: Solution, job: Job, columns: list[int]) -> Solution:
+def _reported(solution: Solution, columns: list[int]) -> Solution:
     metric = as_columns(solution.metric)
-    names = listed([job.schema.columns[column].name for column in columns], MOST_NAMED)
+    names = listed(list(map(metric.cells.name, columns)), MOST_NAMED)
     return solution.reporting(
         algorithm=f"{solution.diagnostics.algorithm}, with no weight on {names}",
         metric_weights=metric.weights[: metric.cells.width],
