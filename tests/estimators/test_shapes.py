@@ -171,8 +171,8 @@ def test_tight_spirals_of_few_rows_are_followed():
 
 def test_most_spirals_whose_next_turn_is_within_a_neighbourhood_are_followed():
     truth, scores = np.arange(1_000) % 2, []
-    for rng in map(np.random.default_rng, range(8)):
-        radii = 15 * np.sqrt(rng.uniform(0.05, 1, 1_000))
+    for rng in map(np.random.default_rng, range(12)):
+        radii = 13 * np.sqrt(rng.uniform(0.05, 1, 1_000))
         X = (radii * np.array([np.cos(radii + np.pi * truth), np.sin(radii + np.pi * truth)])).T
         scores.append(accuracy(truth, fit(X + rng.normal(0, 0.2, X.shape), 2, "auto").labels_))
     assert np.median(scores) == 1
