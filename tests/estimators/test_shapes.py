@@ -169,15 +169,6 @@ def test_tight_spirals_of_few_rows_are_followed():
     assert accuracy(truth, fit(X, "auto", "auto").labels_) == 1
 
 
-def test_most_spirals_whose_next_turn_is_within_a_neighbourhood_are_followed():
-    truth, scores = np.arange(1_000) % 2, []
-    for rng in map(np.random.default_rng, range(12)):
-        radii = 13 * np.sqrt(rng.uniform(0.05, 1, 1_000))
-        X = (radii * np.array([np.cos(radii + np.pi * truth), np.sin(radii + np.pi * truth)])).T
-        scores.append(accuracy(truth, fit(X + rng.normal(0, 0.2, X.shape), 2, "auto").labels_))
-    assert np.median(scores) == 1
-
-
 def test_categories_are_not_taken_for_shapes():
     X, _ = blobs(300, width=2, gap=5)
     table = pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "c": list("abc") * 100})
@@ -496,3 +487,11 @@ def test_a_small_group_beside_two_moons_is_not_balanced_away(seed):
     X, truth = make_moons(1_500, noise=0.1, random_state=seed)
     small = np.random.default_rng(seed).normal([1.8, 1.1], 0.1, (60, 2))
     assert accuracy(np.r_[truth, [2] * 60], fit(np.vstack([X, small]), 3, "auto").labels_) > 0.99
+
+
+@pytest.mark.parametrize("seed", [3, 16])
+def test_touching_groups_on_a_line_are_not_cut_at_chance_gaps(seed):
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(3, size=1_000)
+    X = np.outer(4 * truth + rng.normal(size=1_000), [1, 2])
+    assert accuracy(truth, fit(X, 3, "auto", metric="manhattan").labels_) > 0.95

@@ -12,7 +12,7 @@ from medoidal.model.solution import Solution
 from medoidal.selection import constants
 from medoidal.selection.dependence import explains_less
 from medoidal.selection.graph_sample import GraphSample, graph_sample
-from medoidal.selection.hierarchy import TASK_ROWS, Hierarchy
+from medoidal.selection.hierarchy import TASK_ROWS
 from medoidal.selection.layers import follows_layers
 from medoidal.selection.levels import ROUNDING
 from medoidal.selection.long_clouds import shows_clusters
@@ -171,27 +171,11 @@ def _better_shape(
             simpler = elliptical_solution(job, sample, fitted, softness, UNEQUAL)
             score = max(score, own_score) if simpler else score
     better = cut_score >= max(score + margin, least) - ROUNDING and shows_clusters(sample)
-    if not (better or simpler) and (curves := _long_curves(hierarchy, labels, job.k)):
-        (regions, score), better = curves, True
-        cut, cut_score, _ = regions
     keeps_far_group = _sets_apart(cut.labels, hierarchy.remote) >= far_group
     if not (better and keeps_far_group) or follows_layers(sample, cut.labels):
         return simpler
     reason = BETTER.format(cut_score, score)
     return connected_solution(job, sample, regions, softness, reason) or simpler
-
-
-def _long_curves(hierarchy: Hierarchy, compact: Indices, k: int) -> tuple[Regions, float] | None:
-    """The level under half the neighbours, if it is far better, and the compact clusters' score.
-
-    A spiral's next turn lies within a neighbourhood, and its length leaves little evidence.
-    """
-    narrow = hierarchy.narrowed(constants.NEIGHBOURS // 2)
-    if narrow is hierarchy or not narrow.is_thin:
-        return None
-    cut = narrow.settled(narrow.level(k))
-    evidence, score = narrow.score(cut.labels), narrow.score(compact)
-    return (Regions(cut, evidence), score) if evidence > max(score + constants.MARGIN, 0) else None
 
 
 def _would_follow_categories(job: Job, sample: GraphSample) -> bool:
