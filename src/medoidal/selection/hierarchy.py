@@ -174,11 +174,10 @@ class Hierarchy:
         return spread
 
     def cut(self, k: int, unequal: bool) -> tuple[Cut, float]:
-        """That level improved, and its score. It is balanced, unless it must be ``unequal``, or its
-        own clusters have evidence and score better."""
+        """That level improved, and its score. It is balanced, unless it may be ``unequal``."""
         graph, level = self.graph, self.level(k)
         cuts = [balanced(graph, level)]
-        if unequal or self.is_natural(k) or self._each_has_evidence(self.tree.level(k)):
+        if unequal or self.is_natural(k):
             kept = self.settled(level)
             cuts = [kept] if unequal else [*cuts, kept]
         return max(((cut, self.score(cut.labels)) for cut in cuts), key=lambda pair: pair[1])
@@ -196,14 +195,6 @@ class Hierarchy:
         """The mean of that, in which a bad cluster counts only so much."""
         shares, log_ratios = self.weigh(labels)
         return Evidence(shares, log_ratios.clip(-constants.MARGIN)).mean
-
-    def _each_has_evidence(self, branches: Indices) -> bool:
-        """And enough vertices not to be a few stray ones."""
-        sizes = self.tree.totals(np.ones(len(self)))[branches]
-        weakest = self.evidence.log_ratios[branches].min()
-        return bool(
-            weakest > constants.LEAST_EVIDENCE and sizes.min() >= constants.NARROW_NEIGHBOURS
-        )
 
     @cached_property
     def _lengths(self) -> Matrix:
