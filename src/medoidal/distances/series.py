@@ -62,7 +62,7 @@ class DtwMetric(Metric):
 
     def settings(self) -> dict[str, Any]:
         channels = self.steps.cells.width
-        shared = "channel" if self.steps.treatment.get("scaling") == "standard" else "none"
+        shared = "channel" if self.steps.is_standardised else "none"
         each = ["series" if at in self.normalized else shared for at in range(channels)]
         normalize = each[0] if len(set(each)) == 1 else each
         return {"window": self.window, "channels": channels, "normalize": normalize}

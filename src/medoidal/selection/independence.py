@@ -17,23 +17,21 @@ class Relations:
     """Among the columns of some rows."""
 
     def __init__(self, rows: Block, strata: Indices | None = None) -> None:
-        """With ``strata``, only the relations within each of those count."""
+        """With ``strata``, numbered from 0, only the relations within each of those count."""
         self._rows = rows
-        self._strata = (
-            np.zeros(len(rows), np.int64) if strata is None else _coded(strata, len(rows))
-        )
+        self._strata = np.zeros(len(rows), np.int64) if strata is None else strata
 
     def has_any(self, column: int) -> bool:
         others = (other for at, other in enumerate(self._codes) if at != column)
         return any(self._are_dependent(self._codes[column], other) for other in others)
 
     def follows_any(self, labels: Indices, columns: list[int]) -> bool:
-        codes = _coded(labels, BINS)
+        codes = _coded(labels)
         return any(self._are_dependent(codes, self._codes[column]) for column in columns)
 
     @cached_property
     def _codes(self) -> list[Indices]:
-        return [_coded(values, BINS) for values in self._rows.points.T]
+        return [_coded(values) for values in self._rows.points.T]
 
     @cached_property
     def _counts(self) -> Vector:
@@ -78,8 +76,8 @@ def _is_one_hump(values: Vector) -> bool:
     return abs(known - known.mean()).max() < MOST_DEVIATIONS * known.std() and not has_valley(known)
 
 
-def _coded(values: Vector, most: int) -> Indices:
-    """The values numbered from 0, with neighbours in one bin if they are more than ``most``."""
+def _coded(values: Vector) -> Indices:
+    """The values numbered from 0, with neighbours in one bin if they are many."""
     _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    bins = (np.cumsum(counts) - counts) * most // len(values)
-    return np.unique(bins, return_inverse=True)[1][codes] if len(counts) > most else codes
+    bins = (np.cumsum(counts) - counts) * BINS // len(values)
+    return np.unique(bins, return_inverse=True)[1][codes] if len(counts) > BINS else codes

@@ -44,10 +44,13 @@ def examine(
         return Structure(mean, False, own, np.full(k, np.nan))
     halves = compact_of_halves(matrix, weights, [k])[k]
     overlaps = np.mean([best_overlaps(labels, half, weights, k) for half in halves], axis=0)
-    sample = (
-        sample_of_rows(metric, rows, workers) if metric.dense else sample_of_matrix(matrix, weights)
-    )
-    found = is_evident(mean, labels) or shows_clusters(sample) or _small_but_evident(sample, k)
+    if not (found := is_evident(mean, labels)):  # only then is a graph worth building
+        sample = (
+            sample_of_rows(metric, rows, workers)
+            if metric.dense
+            else sample_of_matrix(matrix, weights)
+        )
+        found = shows_clusters(sample) or _small_but_evident(sample, k)
     return Structure(mean, not found, own, np.where(masses > 0, overlaps, np.nan))
 
 

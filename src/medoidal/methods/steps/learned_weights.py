@@ -53,7 +53,7 @@ def solve_weighted(job: Job, solve: Callable[[Job], Solution]) -> Solution:
     metric = as_columns(job.metric)
     known = job.with_far_rows(job.sample)
     plain = replace(metric, averaged=False)
-    rows = KMeansRows(replace(job, metric=plain, sample=_encoded(plain, known), feed=None))
+    rows = KMeansRows(replace(job, metric=plain, sample=encoded(plain, known), feed=None))
     prior = rows.priors.likelier(job.k, rows.parallel)
     weighting = default_entropy(prior, np.zeros(len(prior), np.int64))
     problem, rng = rows.priors.problem, np.random.default_rng(job.seed)
@@ -93,13 +93,13 @@ def under_metric(metric: Metric, job: Job) -> Job:
     """A summary made under equal weights mostly follows the noise. The new one is of the sample,
     and takes from the old one only the far groups that the sample missed."""
     feed = job.feed and replace(job.feed, metric=metric)
-    weighted = replace(job, metric=metric, sample=_encoded(metric, job.sample), feed=feed)
+    weighted = replace(job, metric=metric, sample=encoded(metric, job.sample), feed=feed)
     if not is_exact(weighted):
-        weighted.summary = _encoded(metric, job.summary)
+        weighted.summary = encoded(metric, job.summary)
         shrink = SummariseTo(Budget.of(metric, job.k).summary, job.seed)
         weighted.summary = shrink(metric, weighted.with_far_rows(weighted.sample), job.workers)
     return weighted
 
 
-def _encoded(metric: Metric, block: Block) -> Block:
+def encoded(metric: Metric, block: Block) -> Block:
     return replace(block, points=metric.encode(block.objects))

@@ -15,9 +15,8 @@ import numpy as np
 from medoidal._base.errors import TooFewRowsError
 from medoidal._base.text import listed
 from medoidal._base.types import Block
-from medoidal.distances import Metric
 from medoidal.distances.columns import as_columns
-from medoidal.methods.steps.learned_weights import under_metric
+from medoidal.methods.steps.learned_weights import encoded, under_metric
 from medoidal.model.solution import Solution
 from medoidal.selection import constants
 from medoidal.selection.dithering import dithered_categories
@@ -52,7 +51,7 @@ def better_without_unrelated(
         sample = rows_for_k or graph_sample(rest, coarse=True)
         if not shows_clusters(sample):
             continue
-        is_in_doubt = split_clusters or not _holds(on_all, sample)
+        is_in_doubt = split_clusters or not _holds(on_all, rest, sample)
         if not (is_in_doubt or choice):
             continue
         with suppress(TooFewRowsError):
@@ -60,7 +59,7 @@ def better_without_unrelated(
             # Any other column that adds clusters may have real groups of its own.
             loses_some = on_fewer.k < on_all.k and choice and choice.has_clusters
             gains = on_fewer.k > on_all.k or (is_in_doubt and not loses_some)
-            if (gains or split_clusters) and _holds(on_fewer, sample):
+            if (gains or split_clusters) and _holds(on_fewer, rest, sample):
                 job.k = on_fewer.k  # as any choice of k leaves it
                 return _reported(on_fewer, columns)
     return on_all
@@ -97,19 +96,15 @@ def _only_echo_the_rest(job: Job, columns: list[int]) -> bool:
     sample = graph_sample(_without(job, columns), coarse=True)
     if not (hierarchy := sample.hierarchy).has_clusters:
         return False
-    within = Relations(_vertices(sample, job.metric), hierarchy.level(len(hierarchy.clusters)))
+    vertices = encoded(job.metric, sample.rows.take(hierarchy.positions))
+    within = Relations(vertices, hierarchy.level(len(hierarchy.clusters)))
     return not any(map(within.has_any, columns))
 
 
-def _holds(solution: Solution, sample: GraphSample) -> bool:
-    labels = solution.assign(_vertices(sample, solution.metric), solution.metric)[0]
+def _holds(solution: Solution, rest: Job, sample: GraphSample) -> bool:
+    """Whether each cluster has evidence in that job's sample."""
+    labels = solution.assign(sample.rows.take(sample.hierarchy.positions), rest.metric)[0]
     return each_has_evidence(sample.hierarchy, labels, solution.k)
-
-
-def _vertices(sample: GraphSample, metric: Metric) -> Block:
-    """The rows of its tree, under another metric."""
-    rows = sample.rows.take(sample.hierarchy.positions)
-    return replace(rows, points=metric.encode(rows.objects))
 
 
 def solve_without(job: Job, names: tuple[str, ...], solve: Callable[[Job], Solution]) -> Solution:
