@@ -52,27 +52,31 @@ def costs(options):
         row(name, *(f"{_seconds(step, options.seeds):.2f}" for step in steps))
 
 
+def _left_out(texts, new, k, seed):
+    """The figures for one new family, and one split of the others."""
+    unseen = np.random.default_rng(seed).random(len(texts)) < HELD_BACK
+    model = medoidal.IMMFC(k, reject=True, random_state=seed, compute_labels=False)
+    model.fit(list(texts[~new & ~unseen]))
+    arrivals, is_new = list(texts[new | unseen]), new[new | unseen]
+    rejected = model.predict(arrivals) < 0
+    before = model.set_params(reject=False).predict(arrivals)
+    after = model.partial_fit(arrivals, grow=True).predict(arrivals)
+    placed, kept = np.mean(after[is_new] >= k), np.mean((before == after)[~is_new])
+    return rejected[is_new].mean(), rejected[~is_new].mean(), model.n_clusters_ - k, placed, kept
+
+
 def malware(options):
+    """A family near the limit is rejected whole or not at all, so one split says little."""
     texts, families = datasets.texts(options.data, "malware24")
     texts, names = np.array(texts, object), np.unique(families)
-    unseen = np.random.default_rng(0).random(len(texts)) < HELD_BACK
     heading(
         "Each Malware24 family left out in turn",
         *("family", "rejected", "known rejected", "new clusters", "in them", "known keep numbers"),
     )
     figures = []
     for name in names:
-        new = families == name
-        model = medoidal.IMMFC(len(names) - 1, reject=True, random_state=0, compute_labels=False)
-        model.fit(list(texts[~new & ~unseen]))
-        arrivals, is_new = list(texts[new | unseen]), new[new | unseen]
-        rejected = model.predict(arrivals) < 0
-        before = model.set_params(reject=False).predict(arrivals)
-        after = model.partial_fit(arrivals, grow=True).predict(arrivals)
-        placed = after[is_new] >= len(names) - 1
-        shares = [np.mean(of) for of in (rejected[is_new], rejected[~is_new], placed)]
-        kept = np.mean((before == after)[~is_new])
-        figures.append([*shares[:2], model.n_clusters_ - len(names) + 1, shares[2], kept])
+        split = partial(_left_out, texts, families == name, len(names) - 1)
+        figures.append(np.mean(list(map(split, range(options.seeds))), axis=0))
         row(name, *(f"{figure:.3g}" for figure in figures[-1]))
     row("mean", *(f"{figure:.3g}" for figure in np.mean(figures, axis=0)))
 
