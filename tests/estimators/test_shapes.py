@@ -488,3 +488,10 @@ def test_touching_groups_on_a_line_are_not_cut_at_chance_gaps(seed):
     truth = rng.integers(3, size=1_000)
     X = np.outer(4 * truth + rng.normal(size=1_000), [1, 2])
     assert accuracy(truth, fit(X, 3, "auto", metric="manhattan").labels_) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(7, 11))
+def test_a_small_group_beside_two_moons_is_not_balanced_away(seed):
+    X, truth = make_moons(1_500, noise=0.1, random_state=seed)
+    small = np.random.default_rng(seed).normal([1.8, 1.1], 0.1, (60, 2))
+    assert accuracy(np.r_[truth, [2] * 60], fit(np.vstack([X, small]), 3, "auto").labels_) > 0.99

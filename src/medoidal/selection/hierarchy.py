@@ -174,10 +174,11 @@ class Hierarchy:
         return spread
 
     def cut(self, k: int, unequal: bool) -> tuple[Cut, float]:
-        """That level improved, and its score. It is balanced, unless it may be ``unequal``."""
+        """That level improved, and its score. It is balanced, unless it must be ``unequal``, or its
+        own clusters have evidence and score better."""
         graph, level = self.graph, self.level(k)
         cuts = [balanced(graph, level)]
-        if unequal or self.is_natural(k):
+        if unequal or self.is_natural(k) or self._each_has_evidence(k):
             kept = self.settled(level)
             cuts = [kept] if unequal else [*cuts, kept]
         return max(((cut, self.score(cut.labels)) for cut in cuts), key=lambda pair: pair[1])
@@ -195,6 +196,17 @@ class Hierarchy:
         """The mean of that, in which a bad cluster counts only so much."""
         shares, log_ratios = self.weigh(labels)
         return Evidence(shares, log_ratios.clip(-constants.MARGIN)).mean
+
+    def _each_has_evidence(self, k: int) -> bool:
+        """Whether each branch of that level has, and more than a few stray vertices."""
+        if not self.metric.dense:  # among series, unequal levels are often wrong
+            return False
+        branches = self.tree.level(k)
+        sizes = self.tree.totals(np.ones(len(self)))[branches]
+        weakest = self.evidence.log_ratios[branches].min()
+        return bool(
+            weakest > constants.LEAST_EVIDENCE and sizes.min() >= constants.NARROW_NEIGHBOURS
+        )
 
     @cached_property
     def _lengths(self) -> Matrix:
