@@ -16,6 +16,7 @@ from medoidal.selection import constants
 from medoidal.selection.choosing_k import ANY_K, choose_for
 from medoidal.selection.graph_sample import GraphSample, graph_sample, sample_of_rows
 from medoidal.selection.hierarchy import Hierarchy
+from medoidal.selection.near_copies import without_near_copies
 from medoidal.streaming.budget import SAMPLE_ROWS_A_CLUSTER, Budget
 from medoidal.streaming.job import Job
 
@@ -56,7 +57,10 @@ def sample_for_k(job: Job, ks: Sequence[int], may_draw: bool = True) -> GraphSam
         larger, sampler = copy(job), replace(sampler, size=size)
         larger.sample = Block.join(list(job.scan(sampler.draw, "Sampling")))
         sample = graph_sample(larger)
-    return sample
+    if ks is not ANY_K:  # a range may ask for the sets of copies themselves
+        return sample
+    sampled_share = len(sample.rows) / sampler.rows
+    return without_near_copies(sample, job.metric, constants.NEIGHBOURS * sampled_share)
 
 
 def _small_clusters(hierarchy: Hierarchy) -> int:

@@ -1,0 +1,48 @@
+"""Sets of near copies among embeddings, which would pass for clusters and hide their topics."""
+
+import numpy as np
+from scipy.sparse import csgraph
+
+from medoidal._base.types import Indices, Points, members_of, take
+from medoidal.distances import Metric
+from medoidal.selection.graph_sample import GraphSample, sample_of_rows
+from medoidal.selection.long_clouds import shows_clusters
+from medoidal.solvers.neighbour_graph import outward_edges
+
+# Of the usual cosine distance. Where unrelated rows are orthogonal, it is a similarity of 0.95.
+NEAR = 0.05
+FEWEST_COPIES = 0.1  # of the rows; fewer are not worth a second graph
+TYPICAL_ROWS = 128
+
+
+def without_near_copies(sample: GraphSample, metric: Metric, most: float) -> GraphSample:
+    """One row of each set of under ``most`` near copies, if those rows still show clusters."""
+    if not sample.diffusion:
+        return sample
+    points = sample.rows.points
+    reach = NEAR * _usual_distance(metric, points)
+
+    def are_copies(rows: Indices) -> bool:
+        return bool(metric.between(take(points, rows[:1]), take(points, rows)).max() < reach)
+
+    small_sets = (rows for rows in _close_sets(sample) if 1 < len(rows) < most)
+    copies = [row for rows in filter(are_copies, small_sets) for row in rows[1:]]
+    if len(copies) < FEWEST_COPIES * len(sample.rows):
+        return sample
+    rest = sample.rows.take(np.delete(np.arange(len(sample.rows)), copies))
+    thinned = sample_of_rows(metric, rest, sample.workers, sample.whole)
+    return thinned if shows_clusters(thinned) else sample
+
+
+def _close_sets(sample: GraphSample) -> list[Indices]:
+    """The positions of the rows that are so near once projected, which only narrows the search."""
+    hierarchy = sample.hierarchy
+    reach = np.sqrt(NEAR) * _usual_distance(sample.metric, sample.points)  # these are not squared
+    edges = outward_edges(hierarchy.found.vertices, hierarchy.found.distances < reach).copy()
+    edges.eliminate_zeros()
+    n_sets, sets = csgraph.connected_components(edges, directed=False)
+    return [hierarchy.positions[own] for own in members_of(sets, n_sets)]
+
+
+def _usual_distance(metric: Metric, points: Points) -> float:
+    return float(np.median(metric.between(points[:TYPICAL_ROWS], points[:TYPICAL_ROWS])))

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+
+from medoidal import IMMFC, KMedoids, choose_k
+from medoidal.evaluation import accuracy
+
+
+def copied(topics=4, pull=1.0, copies=12, seed=0):
+    """Embeddings of 120 documents in some topics, each with its near copies."""
+    rng, documents = np.random.default_rng(seed), np.arange(120 * copies) % 120
+    originals = pull * rng.normal(size=(topics, 96))[np.arange(120) % topics]
+    originals += rng.normal(size=originals.shape)
+    X = originals[documents] + rng.normal(0, 0.1, (len(documents), 96))
+    return X / np.linalg.norm(X, axis=1, keepdims=True), documents % topics
+
+
+@pytest.mark.parametrize("estimator", [IMMFC, KMedoids])
+@pytest.mark.parametrize("seed", range(3))
+def test_near_copies_do_not_hide_their_topics(estimator, seed):
+    X, truth = copied(seed=seed)
+    assert accuracy(truth, estimator(random_state=0).fit_predict(X)) == 1
+
+
+def test_they_are_the_clusters_where_there_are_no_topics():
+    assert choose_k(copied(pull=0)[0]).n_clusters == 120
+
+
+def test_or_where_they_fill_a_neighbourhood():
+    assert choose_k(copied(copies=40)[0]).n_clusters == 120
+
+
+def test_or_where_a_range_asks_for_them():
+    assert choose_k(copied()[0], range(115, 125)).n_clusters == 120
