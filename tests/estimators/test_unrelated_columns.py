@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.stats import chi2_contingency
 from sklearn.datasets import make_moons
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from medoidal import IMMFC, load
 from medoidal._base.types import Block
@@ -121,7 +122,26 @@ def test_an_unrelated_number_does_not_hide_curves(k, seed):
     assert accuracy(truth, IMMFC(k, random_state=0).fit_predict(table)) == 1
 
 
-def test_numbers_that_were_not_scaled_all_count():
+@pytest.mark.parametrize("scaler", [StandardScaler, MinMaxScaler])
+@pytest.mark.parametrize("k", ["auto", 2])
+def test_one_out_of_a_scaler_seldom_does(scaler, k):
+    found = [
+        accuracy(truth, IMMFC(k, random_state=0).fit_predict(scaler().fit_transform(table))) == 1
+        for table, truth in map(moons_beside_noise, range(8))
+    ]
+    assert sum(found) >= 7
+
+
+@pytest.mark.parametrize("seed", [1, 29, 33, 38, 57])
+def test_a_group_that_noise_makes_long_is_not_cut_at_a_chance_gap(seed):
+    rng, truth = np.random.default_rng(seed), np.arange(300) % 3
+    centres = np.array([[0, 0], [25, 0], [0, 25]])
+    table = pd.DataFrame(centres[truth] + rng.normal(size=(300, 2)), columns=["a", "b"])
+    labels = IMMFC(random_state=0).fit_predict(table.assign(noise=1_000 * rng.random(300)))
+    assert accuracy(truth, labels) == 1
+
+
+def test_numbers_of_unequal_spreads_that_were_not_scaled_all_count():
     table = moons_beside_noise(0)[0]
     wide = table.assign(noise=3 * table.noise)
     assert not hasattr(IMMFC(2, scale=False).fit(wide), "metric_weights_")

@@ -66,7 +66,7 @@ class IMMFCMethod(CoveringMethod):
         # Among many columns one outweighs little, and the pairs to test would be too many.
         if given or is_wide(metric) or not isinstance(metric, ColumnMetric):
             return False
-        return metric.has_categories or metric.is_standardised
+        return metric.has_categories or metric.has_equal_spreads
 
     def solve(self, job: Job, hints: Hints) -> Solution:
         shape = hints.shape

@@ -3,14 +3,17 @@
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csgraph
 
-from medoidal._base.types import Block, Indices, Vector
+from medoidal._base.types import Block, Indices, Mask, Matrix, Vector
 from medoidal.distances.columns import ColumnMetric
 from medoidal.selection.dependence import BINS
+from medoidal.selection.valleys import lines_between
 from medoidal.solvers.column_relevance import has_valley
 
 STANDARD_ERRORS = 3  # chance passes one test in 500, and more with rare values, which errs safely
 MOST_DEVIATIONS = 5  # from the mean, which one normal value in a million passes
+MOST_COLUMNS = 100  # among more, chance relates too many, and the pairs take longer than the fit
 
 
 class Relations:
@@ -54,11 +57,11 @@ class Relations:
 
 def noise_numbers(metric: ColumnMetric, rows: Block, relations: Relations) -> list[int]:
     """The columns of numbers that are related to no other, and make no groups on their own."""
-    # Only scaling makes noise count as much as the rest. And with under a row for each pair of
+    # Unequal spreads say how much each column is to count. And with under a row for each pair of
     # bins, a relation between two numbers would go unseen.
-    if not metric.is_standardised or len(rows) < BINS**2:
+    if not metric.has_equal_spreads or len(rows) < BINS**2 or metric.cells.width > MOST_COLUMNS:
         return []
-    numbers = metric.cells.of_type("number", "date")
+    numbers = metric.cells.of_type("number", "date") & ~_are_correlated(rows.points)
     for space in metric.cells.spaces:
         numbers[space] = False
     return [
@@ -66,6 +69,33 @@ def noise_numbers(metric: ColumnMetric, rows: Block, relations: Relations) -> li
         for column in np.flatnonzero(numbers).tolist()
         if not relations.has_any(column) and _is_one_hump(rows.points[:, column])
     ]
+
+
+def are_pieces_of_noise(rows: Block, noise: list[int], pieces: Indices, wholes: Indices) -> bool:
+    """Whether the pieces of each whole cluster have no valley between them along those columns.
+
+    Noise is alike in every cluster, so all rows are counted, which fills one cluster's chance gap.
+    """
+    if not noise:
+        return False
+    values, members = np.nan_to_num(rows.points[:, noise]), pieces == np.unique(pieces)[:, None]
+    owners = np.array([np.bincount(wholes[own]).argmax() for own in members])
+    means = np.array([values[own].mean(axis=0) for own in members])
+    for whole in np.flatnonzero(np.bincount(owners) > 1):
+        sides = np.square(values[:, None] - means[owners == whole]).sum(axis=2).argmin(axis=1)
+        joined = lines_between(values, rows.weights, sides).lack_valley
+        if csgraph.connected_components(joined, directed=False)[0] > 1:
+            return False
+    return True
+
+
+def _are_correlated(points: Matrix) -> Mask:
+    """Which columns plainly go with another. This spares most data the slower test."""
+    with np.errstate(all="ignore"):
+        correlations = np.corrcoef(np.nan_to_num(points), rowvar=False)
+    np.fill_diagonal(correlations, 0)
+    correlated: Mask = (abs(correlations) * np.sqrt(len(points)) > MOST_DEVIATIONS).any(axis=0)
+    return correlated
 
 
 def _is_one_hump(values: Vector) -> bool:

@@ -13,6 +13,7 @@ from medoidal._kernels import pairwise
 from medoidal.distances.base import Metric
 from medoidal.distances.cells import Cells, as_floats
 from medoidal.distances.columns import encoding
+from medoidal.distances.columns.scales import ALIKE_SPREADS
 from medoidal.distances.dense import DenseMetric
 
 TINY = np.finfo(np.float32).tiny
@@ -93,6 +94,13 @@ class ColumnMetric(DenseMetric):
     def is_standardised(self) -> bool:
         """Whether numbers were divided by their own spreads."""
         return self.treatment.get("scaling") == "standard"
+
+    @property
+    def has_equal_spreads(self) -> bool:
+        """Whether each number counts about as much as any other, as after any scaler."""
+        spreads = self.missing_scores[~self.categorical & (self.missing_scores > 0)]
+        alike = len(spreads) > 1 and spreads.max() <= ALIKE_SPREADS * spreads.min()
+        return self.is_standardised or (bool(alike) and not self.spherical)
 
     def lesser_categories(self, factor: float) -> Mask:
         """The categories that vary, and whose mismatch adds less than ``factor`` times what the

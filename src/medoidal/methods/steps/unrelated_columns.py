@@ -7,8 +7,8 @@ the other columns propose clusters too.
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from medoidal.model.solution import Solution
 from medoidal.selection import constants
 from medoidal.selection.dithering import dithered_categories
 from medoidal.selection.graph_sample import GraphSample, graph_sample
-from medoidal.selection.independence import Relations, noise_numbers
+from medoidal.selection.independence import Relations, are_pieces_of_noise, noise_numbers
 from medoidal.selection.long_clouds import shows_clusters
 from medoidal.selection.proposals import each_has_evidence
 from medoidal.streaming.job import Job
@@ -31,9 +31,30 @@ MOST_NAMED = 5
 MOST_EMPTIED = 0.01  # of the rows, that may have no value in the remaining columns
 
 
-class _Suspects(NamedTuple):
+@dataclass
+class _Suspects:
+    """Columns that a job might go without."""
+
+    job: Job
     columns: list[int]
     split_clusters: bool = False  # whether they are unrelated categories that the clusters follow
+    noise: list[int] = field(default_factory=list)  # the numbers among them, if all are unrelated
+
+    @cached_property
+    def rest(self) -> Job:
+        return _without(self.job, self.columns)
+
+    @cached_property
+    def coarse_sample(self) -> GraphSample:
+        return graph_sample(self.rest, coarse=True)
+
+    def only_echo_the_rest(self) -> bool:
+        """Whether they are related to nothing within the clusters that the other columns show."""
+        if not (hierarchy := self.coarse_sample.hierarchy).has_clusters:
+            return False
+        vertices = encoded(self.job.metric, self.coarse_sample.rows.take(hierarchy.positions))
+        within = Relations(vertices, hierarchy.level(len(hierarchy.clusters)))
+        return not any(map(within.has_any, self.columns))
 
 
 def better_without_unrelated(
@@ -45,43 +66,45 @@ def better_without_unrelated(
     cluster. ``draw`` gives any rows that choose k."""
     on_all = solve(job, draw(job))
     choice = on_all.diagnostics.k_choice
-    for columns, split_clusters in _suspects(job, on_all):
-        rest = _without(job, columns)
+    rows = job.with_far_rows(thin(job.sample, constants.ROWS, job.seed + 3))
+    for suspects in _suspects(job, rows, on_all):
+        rest = suspects.rest
         rows_for_k = draw(rest)
-        sample = rows_for_k or graph_sample(rest, coarse=True)
+        sample = rows_for_k or suspects.coarse_sample
         if not shows_clusters(sample):
             continue
-        is_in_doubt = split_clusters or not _holds(on_all, rest, sample)
+        is_in_doubt = suspects.split_clusters or not _holds(on_all, rest, sample)
         if not (is_in_doubt or choice):
             continue
         with suppress(TooFewRowsError):
             on_fewer = solve(rest, rows_for_k)
-            # Any other column that adds clusters may have real groups of its own.
-            loses_some = on_fewer.k < on_all.k and choice and choice.has_clusters
-            gains = on_fewer.k > on_all.k or (is_in_doubt and not loses_some)
-            if (gains or split_clusters) and _holds(on_fewer, rest, sample):
+            gains = on_fewer.k > on_all.k or is_in_doubt
+            if gains and on_fewer.k < on_all.k and choice and choice.has_clusters:
+                # A column that adds clusters may have real groups of its own.
+                pieces, wholes = (one.assign(rows, job.metric)[0] for one in (on_all, on_fewer))
+                gains = are_pieces_of_noise(rows, suspects.noise, pieces, wholes)
+            if (gains or suspects.split_clusters) and _holds(on_fewer, rest, sample):
                 job.k = on_fewer.k  # as any choice of k leaves it
-                return _reported(on_fewer, columns)
+                return _reported(on_fewer, suspects.columns)
     return on_all
 
 
-def _suspects(job: Job, on_all: Solution) -> Iterator[_Suspects]:
-    """Sets of columns to go without, the largest first."""
+def _suspects(job: Job, rows: Block, on_all: Solution) -> Iterator[_Suspects]:
+    """The largest set first."""
     metric = as_columns(job.metric)
-    rows = job.with_far_rows(thin(job.sample, constants.ROWS, job.seed + 3))
     relations, categories = Relations(rows), dithered_categories(metric)
     unrelated = [column for column in categories if not relations.has_any(column)]
     numbers = noise_numbers(metric, rows, relations)
     if len(unrelated) < len(categories):
-        columns = sorted(categories + numbers)
-        if _leaves_values(rows, columns) and _only_echo_the_rest(job, columns):
-            yield _Suspects(columns)
+        every = _Suspects(job, sorted(categories + numbers))
+        if _leaves_values(rows, every.columns) and every.only_echo_the_rest():
+            yield every
     if numbers and _leaves_values(rows, unrelated + numbers):
-        yield _Suspects(sorted(unrelated + numbers))
+        yield _Suspects(job, sorted(unrelated + numbers), noise=numbers)
     if unrelated:
         followed = relations.follows_any(on_all.assign(rows, metric)[0], unrelated)
         if followed or on_all.diagnostics.k_choice:
-            yield _Suspects(unrelated, followed)
+            yield _Suspects(job, unrelated, followed)
 
 
 def _leaves_values(rows: Block, columns: list[int]) -> bool:
@@ -89,16 +112,6 @@ def _leaves_values(rows: Block, columns: list[int]) -> bool:
     others = np.delete(rows.points, columns, axis=1)
     others = others[:, np.fmax.reduce(others) > np.fmin.reduce(others)]
     return bool(np.average(np.isnan(others).all(axis=1), weights=rows.weights) < MOST_EMPTIED)
-
-
-def _only_echo_the_rest(job: Job, columns: list[int]) -> bool:
-    """Whether they are related to nothing within the clusters that the other columns show."""
-    sample = graph_sample(_without(job, columns), coarse=True)
-    if not (hierarchy := sample.hierarchy).has_clusters:
-        return False
-    vertices = encoded(job.metric, sample.rows.take(hierarchy.positions))
-    within = Relations(vertices, hierarchy.level(len(hierarchy.clusters)))
-    return not any(map(within.has_any, columns))
 
 
 def _holds(solution: Solution, rest: Job, sample: GraphSample) -> bool:
