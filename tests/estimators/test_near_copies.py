@@ -31,3 +31,9 @@ def test_or_where_they_fill_a_neighbourhood():
 
 def test_or_where_a_range_asks_for_them():
     assert choose_k(copied()[0], range(115, 125)).n_clusters == 120
+
+
+def test_small_tight_clusters_survive_beside_larger_ones():
+    rng, truth = np.random.default_rng(0), np.repeat(np.arange(10), [40] * 3 + [25] * 7)
+    X = rng.normal(size=(10, 128))[truth] + rng.normal(0, 0.15, (len(truth), 128))
+    assert choose_k(X, metric="cosine").n_clusters == 10

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from scipy.stats import chi2_contingency
-from sklearn.datasets import make_moons
+from sklearn.datasets import make_blobs, make_moons
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from medoidal import IMMFC, load
@@ -124,12 +124,11 @@ def test_an_unrelated_number_does_not_hide_curves(k, seed):
 
 @pytest.mark.parametrize("scaler", [StandardScaler, MinMaxScaler])
 @pytest.mark.parametrize("k", ["auto", 2])
-def test_one_out_of_a_scaler_seldom_does(scaler, k):
-    found = [
-        accuracy(truth, IMMFC(k, random_state=0).fit_predict(scaler().fit_transform(table))) == 1
-        for table, truth in map(moons_beside_noise, range(8))
-    ]
-    assert sum(found) >= 7
+@pytest.mark.parametrize("seed", range(4))
+def test_nor_does_one_out_of_a_scaler(scaler, k, seed):
+    table, truth = moons_beside_noise(seed)
+    X = scaler().fit_transform(table)
+    assert accuracy(truth, IMMFC(k, random_state=0).fit_predict(X)) == 1
 
 
 @pytest.mark.parametrize("seed", [1, 29, 33, 38, 57])
@@ -139,6 +138,14 @@ def test_a_group_that_noise_makes_long_is_not_cut_at_a_chance_gap(seed):
     table = pd.DataFrame(centres[truth] + rng.normal(size=(300, 2)), columns=["a", "b"])
     labels = IMMFC(random_state=0).fit_predict(table.assign(noise=1_000 * rng.random(300)))
     assert accuracy(truth, labels) == 1
+
+
+@pytest.mark.parametrize("seed", [0, 25, 42])
+def test_a_column_that_sets_a_small_group_apart_is_kept(seed):
+    X, truth = make_blobs(400, centers=[[0, 0], [10, 0], [20, 0]], random_state=seed)
+    small = np.random.default_rng(seed).normal([10, 4.5], 0.4, (15, 2))
+    labels = IMMFC(4, random_state=seed).fit_predict(StandardScaler().fit_transform([*X, *small]))
+    assert accuracy(np.r_[truth, [3] * 15], labels) == 1
 
 
 def test_numbers_of_unequal_spreads_that_were_not_scaled_all_count():

@@ -178,7 +178,7 @@ class Hierarchy:
         own clusters have evidence and score better."""
         graph, level = self.graph, self.level(k)
         cuts = [balanced(graph, level)]
-        if unequal or self.is_natural(k) or self._each_has_evidence(k):
+        if unequal or self.is_natural(k) or self._level_holds(k):
             kept = self.settled(level)
             cuts = [kept] if unequal else [*cuts, kept]
         return max(((cut, self.score(cut.labels)) for cut in cuts), key=lambda pair: pair[1])
@@ -197,16 +197,14 @@ class Hierarchy:
         shares, log_ratios = self.weigh(labels)
         return Evidence(shares, log_ratios.clip(-constants.MARGIN)).mean
 
-    def _each_has_evidence(self, k: int) -> bool:
-        """Whether each branch of that level has, and more than a few stray vertices."""
+    def _level_holds(self, k: int) -> bool:
+        """Whether each of its branches has clear evidence, and more than a few stray vertices."""
         if not self.metric.dense:  # among series, unequal levels are often wrong
             return False
         branches = self.tree.level(k)
-        sizes = self.tree.totals(np.ones(len(self)))[branches]
-        weakest = self.evidence.log_ratios[branches].min()
-        return bool(
-            weakest > constants.LEAST_EVIDENCE and sizes.min() >= constants.NARROW_NEIGHBOURS
-        )
+        large = self.tree.totals(np.ones(len(self)))[branches] >= constants.NARROW_NEIGHBOURS
+        clear = self.evidence.log_ratios[branches] > constants.DECISIVE * constants.LEAST_EVIDENCE
+        return bool((large & clear).all())
 
     @cached_property
     def _lengths(self) -> Matrix:

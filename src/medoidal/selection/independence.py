@@ -1,5 +1,6 @@
 """Which columns have nothing to do with the others, by Pearson's chi-squared test."""
 
+from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
@@ -12,8 +13,9 @@ from medoidal.selection.valleys import lines_between
 from medoidal.solvers.column_relevance import has_valley
 
 STANDARD_ERRORS = 3  # chance passes one test in 500, and more with rare values, which errs safely
-MOST_DEVIATIONS = 5  # from the mean, which one normal value in a million passes
-MOST_COLUMNS = 100  # among more, chance relates too many, and the pairs take longer than the fit
+MOST_DEVIATIONS = 5  # which one normal value, or one chance correlation, in a million passes
+# Noise hides little of one other column. Among too many, chance relates most, and pairs are slow.
+WIDTHS = range(3, 101)
 
 
 class Relations:
@@ -59,7 +61,7 @@ def noise_numbers(metric: ColumnMetric, rows: Block, relations: Relations) -> li
     """The columns of numbers that are related to no other, and make no groups on their own."""
     # Unequal spreads say how much each column is to count. And with under a row for each pair of
     # bins, a relation between two numbers would go unseen.
-    if not metric.has_equal_spreads or len(rows) < BINS**2 or metric.cells.width > MOST_COLUMNS:
+    if not metric.has_equal_spreads or len(rows) < BINS**2 or metric.cells.width not in WIDTHS:
         return []
     numbers = metric.cells.of_type("number", "date") & ~_are_correlated(rows.points)
     for space in metric.cells.spaces:
@@ -71,21 +73,23 @@ def noise_numbers(metric: ColumnMetric, rows: Block, relations: Relations) -> li
     ]
 
 
-def are_pieces_of_noise(rows: Block, noise: list[int], pieces: Indices, wholes: Indices) -> bool:
-    """Whether the pieces of each whole cluster have no valley between them along those columns.
+def are_pieces_of_noise(noise: Matrix, weights: Vector, pieces: Indices, wholes: Indices) -> bool:
+    """Whether the pieces of each whole join up with no valley in the ``noise`` columns.
 
-    Noise is alike in every cluster, so all rows are counted, which fills one cluster's chance gap.
+    The rows have the labels ``pieces`` with those columns, and ``wholes`` without them.
     """
-    if not noise:
-        return False
-    values, members = np.nan_to_num(rows.points[:, noise]), pieces == np.unique(pieces)[:, None]
-    owners = np.array([np.bincount(wholes[own]).argmax() for own in members])
-    means = np.array([values[own].mean(axis=0) for own in members])
-    for whole in np.flatnonzero(np.bincount(owners) > 1):
-        sides = np.square(values[:, None] - means[owners == whole]).sum(axis=2).argmin(axis=1)
-        joined = lines_between(values, rows.weights, sides).lack_valley
-        if csgraph.connected_components(joined, directed=False)[0] > 1:
-            return False
+    noise = np.nan_to_num(noise)
+    means_by_whole = defaultdict(list)
+    for piece in np.unique(pieces):
+        own = pieces == piece
+        means_by_whole[np.bincount(wholes[own]).argmax()].append(noise[own].mean(axis=0))
+    for means in means_by_whole.values():
+        # Noise is alike in every cluster, so all rows count, which fills one cluster's chance gap.
+        nearest_mean = np.square(noise[:, None] - means).sum(axis=2).argmin(axis=1)
+        if nearest_mean.any():
+            joined = lines_between(noise, weights, nearest_mean).lack_clear_valley
+            if csgraph.connected_components(joined, directed=False)[0] > 1:
+                return False
     return True
 
 

@@ -16,7 +16,7 @@ TYPICAL_ROWS = 128
 
 
 def without_near_copies(sample: GraphSample, metric: Metric, most: float) -> GraphSample:
-    """One row of each set of under ``most`` near copies, if those rows still show clusters."""
+    """One row of each set of under ``most`` near copies, if those rows show clusters."""
     if not sample.diffusion:
         return sample
     points = sample.rows.points
@@ -25,13 +25,17 @@ def without_near_copies(sample: GraphSample, metric: Metric, most: float) -> Gra
     def are_copies(rows: Indices) -> bool:
         return bool(metric.between(take(points, rows[:1]), take(points, rows)).max() < reach)
 
-    small_sets = (rows for rows in _close_sets(sample) if 1 < len(rows) < most)
-    copies = [row for rows in filter(are_copies, small_sets) for row in rows[1:]]
+    def sample_of(positions: Indices) -> GraphSample:
+        return sample_of_rows(metric, sample.rows.take(positions), sample.workers, sample.whole)
+
+    sets = [rows for rows in _close_sets(sample) if 1 < len(rows) < most and are_copies(rows)]
+    copies = [row for rows in sets for row in rows[1:]]
     if len(copies) < FEWEST_COPIES * len(sample.rows):
         return sample
-    rest = sample.rows.take(np.delete(np.arange(len(sample.rows)), copies))
-    thinned = sample_of_rows(metric, rest, sample.workers, sample.whole)
-    return thinned if shows_clusters(thinned) else sample
+    # Sets that have nothing in common are the clusters themselves.
+    if not shows_clusters(sample_of(np.sort([rows[0] for rows in sets]))):
+        return sample
+    return sample_of(np.delete(np.arange(len(sample.rows)), copies))
 
 
 def _close_sets(sample: GraphSample) -> list[Indices]:

@@ -33,15 +33,20 @@ class LinesBetweenMeans(NamedTuple):
         return self._shallower_than(constants.LEAST_EVIDENCE)
 
     @property
+    def lack_clear_valley(self) -> Mask:
+        """Also those whose valley chance might give, among many pairs."""
+        return self._shallower_than(constants.LEAST_EVIDENCE, errors=constants.DECISIVE)
+
+    @property
     def are_halves(self) -> Mask:
         """The pairs that lack a valley, which must be deeper the longer both are along the line."""
         lengthwise = 2 * np.minimum(self.variance_shares, self.variance_shares.T)
         return self._shallower_than(constants.LEAST_EVIDENCE * lengthwise.clip(max=1))
 
-    def _shallower_than(self, log_depths: Matrix | float) -> Mask:
+    def _shallower_than(self, log_depths: Matrix | float, errors: float = 1) -> Mask:
         valleys, peaks = self.midway + self.midway.T, np.maximum(self.at_mean, self.at_mean.T)
         standard_errors = np.sqrt((peaks + valleys) * self.row_weight)
-        by_chance = peaks - valleys < standard_errors
+        by_chance = peaks - valleys < errors * standard_errors
         flat: Mask = np.triu(by_chance | (valleys * np.exp(log_depths) > peaks), 1)
         return flat
 

@@ -78,12 +78,10 @@ def better_without_unrelated(
             continue
         with suppress(TooFewRowsError):
             on_fewer = solve(rest, rows_for_k)
-            gains = on_fewer.k > on_all.k or is_in_doubt
-            if gains and on_fewer.k < on_all.k and choice and choice.has_clusters:
-                # A column that adds clusters may have real groups of its own.
-                pieces, wholes = (one.assign(rows, job.metric)[0] for one in (on_all, on_fewer))
-                gains = are_pieces_of_noise(rows, suspects.noise, pieces, wholes)
-            if (gains or suspects.split_clusters) and _holds(on_fewer, rest, sample):
+            gains = on_fewer.k > on_all.k or (
+                is_in_doubt and _loses_no_groups(on_all, on_fewer, rows, suspects)
+            )
+            if gains and _holds(on_fewer, rest, sample):
                 job.k = on_fewer.k  # as any choice of k leaves it
                 return _reported(on_fewer, suspects.columns)
     return on_all
@@ -112,6 +110,19 @@ def _leaves_values(rows: Block, columns: list[int]) -> bool:
     others = np.delete(rows.points, columns, axis=1)
     others = others[:, np.fmax.reduce(others) > np.fmin.reduce(others)]
     return bool(np.average(np.isnan(others).all(axis=1), weights=rows.weights) < MOST_EMPTIED)
+
+
+def _loses_no_groups(
+    on_all: Solution, on_fewer: Solution, rows: Block, suspects: _Suspects
+) -> bool:
+    """A column that parts some clusters may have real groups of its own."""
+    choice = on_all.diagnostics.k_choice
+    if suspects.split_clusters or (choice and not choice.has_clusters):
+        return True
+    if not suspects.noise:
+        return on_fewer.k == on_all.k
+    pieces, wholes = (one.assign(rows, suspects.job.metric)[0] for one in (on_all, on_fewer))
+    return are_pieces_of_noise(rows.points[:, suspects.noise], rows.weights, pieces, wholes)
 
 
 def _holds(solution: Solution, rest: Job, sample: GraphSample) -> bool:
