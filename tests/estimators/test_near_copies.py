@@ -37,3 +37,17 @@ def test_small_tight_clusters_survive_beside_larger_ones():
     rng, truth = np.random.default_rng(0), np.repeat(np.arange(10), [40] * 3 + [25] * 7)
     X = rng.normal(size=(10, 128))[truth] + rng.normal(0, 0.15, (len(truth), 128))
     assert choose_k(X, metric="cosine").n_clusters == 10
+
+
+def test_and_beside_topics_that_they_are_no_part_of():
+    rng, truth = np.random.default_rng(0), np.repeat(np.arange(43), [300] * 3 + [20] * 40)
+    spreads = np.where(truth < 3, 1, 0.15)[:, None]
+    X = rng.normal(size=(43, 128))[truth] + rng.normal(0, spreads, (len(truth), 128))
+    assert choose_k(X, metric="cosine").n_clusters == 43
+
+
+def test_copies_of_some_documents_are_no_clusters_beside_their_topics():
+    rng, documents = np.random.default_rng(0), np.r_[np.arange(600), np.arange(1_600) % 80]
+    originals = 0.7 * rng.normal(size=(4, 96))[np.arange(600) % 4] + rng.normal(size=(600, 96))
+    X = originals[documents] + rng.normal(0, 0.1, (len(documents), 96))
+    assert choose_k(X, metric="cosine").n_clusters == 4

@@ -148,6 +148,13 @@ def test_a_column_that_sets_a_small_group_apart_is_kept(seed):
     assert accuracy(np.r_[truth, [3] * 15], labels) == 1
 
 
+@pytest.mark.parametrize("k", ["auto", 8])
+def test_noise_does_not_hide_the_groups_of_a_single_other_column(k):
+    rng, truth = np.random.default_rng(0), np.arange(600) % 8
+    table = pd.DataFrame({"a": 12 * truth + rng.normal(size=600), "noise": rng.random(600)})
+    assert accuracy(truth, IMMFC(k, random_state=0).fit_predict(table)) == 1
+
+
 def test_numbers_of_unequal_spreads_that_were_not_scaled_all_count():
     table = moons_beside_noise(0)[0]
     wide = table.assign(noise=3 * table.noise)

@@ -19,6 +19,7 @@ from medoidal.methods.steps.medoid_search import FoundMedoids, find_medoids, med
 from medoidal.model.rules.base import DEFAULT_SOFTNESS
 from medoidal.model.solution import Solution
 from medoidal.selection.graph_sample import GraphSample
+from medoidal.selection.independence import may_have_noise
 from medoidal.selection.shape import SHAPES, solve_shape, solve_shape_from
 from medoidal.streaming.budget import is_wide, summary_stream
 from medoidal.streaming.job import Job
@@ -66,7 +67,7 @@ class IMMFCMethod(CoveringMethod):
         # Among many columns one outweighs little, and the pairs to test would be too many.
         if given or is_wide(metric) or not isinstance(metric, ColumnMetric):
             return False
-        return metric.has_categories or metric.has_equal_spreads
+        return metric.has_categories or may_have_noise(metric)
 
     def solve(self, job: Job, hints: Hints) -> Solution:
         shape = hints.shape

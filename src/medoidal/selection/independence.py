@@ -14,8 +14,7 @@ from medoidal.solvers.column_relevance import has_valley
 
 STANDARD_ERRORS = 3  # chance passes one test in 500, and more with rare values, which errs safely
 MOST_DEVIATIONS = 5  # which one normal value, or one chance correlation, in a million passes
-# Noise hides little of one other column. Among too many, chance relates most, and pairs are slow.
-WIDTHS = range(3, 101)
+MOST_UNSCALED = 100  # columns; more are mostly embeddings, and their pairs would outlast the fit
 
 
 class Relations:
@@ -57,11 +56,16 @@ class Relations:
         return bool(np.sqrt(2 * chi_squared) - np.sqrt(2 * freedom) > STANDARD_ERRORS)
 
 
+def may_have_noise(metric: ColumnMetric) -> bool:
+    """Unequal spreads say how much each column is to count, and a direction needs them all."""
+    narrow = metric.cells.width <= MOST_UNSCALED
+    return metric.is_standardised or (narrow and metric.has_equal_spreads and not metric.spherical)
+
+
 def noise_numbers(metric: ColumnMetric, rows: Block, relations: Relations) -> list[int]:
     """The columns of numbers that are related to no other, and make no groups on their own."""
-    # Unequal spreads say how much each column is to count. And with under a row for each pair of
-    # bins, a relation between two numbers would go unseen.
-    if not metric.has_equal_spreads or len(rows) < BINS**2 or metric.cells.width not in WIDTHS:
+    # With under a row for each pair of bins, a relation between two numbers would go unseen.
+    if not may_have_noise(metric) or len(rows) < BINS**2:
         return []
     numbers = metric.cells.of_type("number", "date") & ~_are_correlated(rows.points)
     for space in metric.cells.spaces:

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.sparse import csgraph
 
-from medoidal._base.types import Indices, Points, members_of, take
+from medoidal._base.types import Indices, Mask, Points, members_of, take
 from medoidal.distances import Metric
+from medoidal.selection import constants
 from medoidal.selection.graph_sample import GraphSample, sample_of_rows
 from medoidal.selection.long_clouds import shows_clusters
 from medoidal.solvers.neighbour_graph import outward_edges
@@ -16,10 +17,10 @@ TYPICAL_ROWS = 128
 
 
 def without_near_copies(sample: GraphSample, metric: Metric, most: float) -> GraphSample:
-    """One row of each set of under ``most`` near copies, if those rows show clusters."""
+    """With one row of each set of under ``most`` near copies, unless those are clusters."""
     if not sample.diffusion:
         return sample
-    points = sample.rows.points
+    points, close = sample.rows.points, _close_sets(sample)
     reach = NEAR * _usual_distance(metric, points)
 
     def are_copies(rows: Indices) -> bool:
@@ -28,14 +29,23 @@ def without_near_copies(sample: GraphSample, metric: Metric, most: float) -> Gra
     def sample_of(positions: Indices) -> GraphSample:
         return sample_of_rows(metric, sample.rows.take(positions), sample.workers, sample.whole)
 
-    sets = [rows for rows in _close_sets(sample) if 1 < len(rows) < most and are_copies(rows)]
+    sets = [rows for rows in close if 1 < len(rows) < most and are_copies(rows)]
     copies = [row for rows in sets for row in rows[1:]]
     if len(copies) < FEWEST_COPIES * len(sample.rows):
         return sample
-    # Sets that have nothing in common are the clusters themselves.
-    if not shows_clusters(sample_of(np.sort([rows[0] for rows in sets]))):
+    originals = np.sort([rows[0] for rows in close])
+    were_copied = np.isin(originals, [rows[0] for rows in sets])
+    if not _belong_to_clusters(sample_of(originals), were_copied):
         return sample
     return sample_of(np.delete(np.arange(len(sample.rows)), copies))
+
+
+def _belong_to_clusters(sample: GraphSample, chosen: Mask) -> bool:
+    """Whether it shows some, and the chosen rows have half their share of any others' edges."""
+    chosen, neighbours = chosen[sample.hierarchy.positions], sample.hierarchy.found.vertices
+    to_chosen = chosen[neighbours[~chosen, 1:]]
+    are_among_others = constants.DECISIVE * to_chosen.sum() >= chosen.mean() * to_chosen.size
+    return bool(are_among_others) and shows_clusters(sample)
 
 
 def _close_sets(sample: GraphSample) -> list[Indices]:

@@ -99,8 +99,7 @@ class ColumnMetric(DenseMetric):
     def has_equal_spreads(self) -> bool:
         """Whether each number counts about as much as any other, as after any scaler."""
         spreads = self.missing_scores[~self.categorical & (self.missing_scores > 0)]
-        alike = len(spreads) > 1 and spreads.max() <= ALIKE_SPREADS * spreads.min()
-        return self.is_standardised or (bool(alike) and not self.spherical)
+        return bool(len(spreads) > 1 and spreads.max() <= ALIKE_SPREADS * spreads.min())
 
     def lesser_categories(self, factor: float) -> Mask:
         """The categories that vary, and whose mismatch adds less than ``factor`` times what the
