@@ -155,6 +155,14 @@ def test_noise_does_not_hide_the_groups_of_a_single_other_column(k):
     assert accuracy(truth, IMMFC(k, random_state=0).fit_predict(table)) == 1
 
 
+def test_a_few_wrong_clusters_in_a_thousand_do_not_bring_the_noise_back():
+    X, truth = make_blobs(
+        50_000, 3, centers=1_000, center_box=(-100, 100), cluster_std=0.5, random_state=0
+    )
+    X = StandardScaler().fit_transform(np.c_[X, np.random.default_rng(0).random(50_000)])
+    assert accuracy(truth, IMMFC(1_000, random_state=0).fit_predict(X)) > 0.98
+
+
 def test_numbers_of_unequal_spreads_that_were_not_scaled_all_count():
     table = moons_beside_noise(0)[0]
     wide = table.assign(noise=3 * table.noise)
