@@ -66,7 +66,9 @@ def better_without_unrelated(
     cluster. ``draw`` gives any rows that choose k."""
     on_all = solve(job, draw(job))
     choice = on_all.diagnostics.k_choice
-    rows = job.with_far_rows(thin(job.sample, constants.ROWS, job.seed + 3))
+    # Clusters relate the columns only where each has several rows.
+    size = max(constants.ROWS, constants.NARROW_NEIGHBOURS * on_all.k)
+    rows = job.with_far_rows(thin(job.sample, size, job.seed + 3))
     for suspects in _suspects(job, rows, on_all):
         rest = suspects.rest
         rows_for_k = draw(rest)
