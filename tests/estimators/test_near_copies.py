@@ -51,3 +51,25 @@ def test_copies_of_some_documents_are_no_clusters_beside_their_topics():
     originals = 0.7 * rng.normal(size=(4, 96))[np.arange(600) % 4] + rng.normal(size=(600, 96))
     X = originals[documents] + rng.normal(0, 0.1, (len(documents), 96))
     assert choose_k(X, metric="cosine").n_clusters == 4
+
+
+def test_copies_of_many_small_topics_keep_those_topics():
+    rng, documents = np.random.default_rng(0), np.arange(2_000) % 400
+    originals = 1.5 * rng.normal(size=(80, 128))[np.arange(400) % 80] + rng.normal(size=(400, 128))
+    X = originals[documents] + rng.normal(0, 0.1, (len(documents), 128))
+    assert choose_k(X, metric="cosine").n_clusters == 80
+
+
+def test_sets_on_both_sides_of_the_limit_are_treated_alike():
+    rng, documents = np.random.default_rng(0), np.arange(4_500) % 300
+    originals = 0.5 * rng.normal(size=(2, 128))[np.arange(300) % 2] + rng.normal(size=(300, 128))
+    X = originals[documents] + rng.normal(0, 0.22, (len(documents), 128))
+    assert choose_k(X, metric="cosine").n_clusters == 2
+
+
+def test_so_are_documents_with_few_copies_and_with_many():
+    rng = np.random.default_rng(0)
+    documents = np.repeat(np.arange(150), rng.integers(1, 41, 150))
+    originals = rng.normal(size=(5, 128))[np.arange(150) % 5] + rng.normal(size=(150, 128))
+    X = originals[documents] + rng.normal(0, 0.1, (len(documents), 128))
+    assert choose_k(X, metric="cosine").n_clusters == 5

@@ -1,9 +1,11 @@
 """Sets of near copies among embeddings, which would pass for clusters and hide their topics."""
 
+from itertools import compress
+
 import numpy as np
 from scipy.sparse import csgraph
 
-from medoidal._base.types import Indices, Mask, Points, members_of, take
+from medoidal._base.types import Indices, Mask, Points, Vector, members_of, take
 from medoidal.distances import Metric
 from medoidal.selection import constants
 from medoidal.selection.graph_sample import GraphSample, sample_of_rows
@@ -17,27 +19,37 @@ TYPICAL_ROWS = 128
 
 
 def without_near_copies(sample: GraphSample, metric: Metric, most: float) -> GraphSample:
-    """With one row of each set of under ``most`` near copies, unless those are clusters."""
+    """With one row of each set of under ``most`` near copies, if those hide coarser clusters."""
     if not sample.diffusion:
         return sample
-    points, close = sample.rows.points, _close_sets(sample)
-    reach = NEAR * _usual_distance(metric, points)
-
-    def are_copies(rows: Indices) -> bool:
-        return bool(metric.between(take(points, rows[:1]), take(points, rows)).max() < reach)
+    close = _close_sets(sample)
+    sets = [rows for rows in close if len(rows) > 1]
+    copies = np.array([len(rows) - 1 for rows in sets])
+    # How far each set goes towards the limit on its size, or on its width.
+    of_limit = np.maximum((copies + 1) / most, _widths(metric, sample.rows.points, sets) / NEAR)
+    if copies[of_limit < 1].sum() < FEWEST_COPIES * len(sample.rows):
+        return sample
+    # Sets just past a limit go with the others, or they would stay as clusters beside the topics.
+    sets = list(compress(sets, of_limit < constants.DECISIVE))
 
     def sample_of(positions: Indices) -> GraphSample:
         return sample_of_rows(metric, sample.rows.take(positions), sample.workers, sample.whole)
 
-    sets = [rows for rows in close if 1 < len(rows) < most and are_copies(rows)]
-    copies = [row for rows in sets for row in rows[1:]]
-    if len(copies) < FEWEST_COPIES * len(sample.rows):
-        return sample
     originals = np.sort([rows[0] for rows in close])
     were_copied = np.isin(originals, [rows[0] for rows in sets])
     if not _belong_to_clusters(sample_of(originals), were_copied):
         return sample
-    return sample_of(np.delete(np.arange(len(sample.rows)), copies))
+    repeats = np.concatenate([rows[1:] for rows in sets])
+    fewer = sample_of(np.delete(np.arange(len(sample.rows)), repeats))
+    # Copies that hide nothing stay, since small topics have too few rows without them.
+    hid = len(sample.hierarchy.clusters) > constants.DECISIVE * len(fewer.hierarchy.clusters)
+    return fewer if hid else sample
+
+
+def _widths(metric: Metric, points: Points, sets: list[Indices]) -> Vector:
+    """How far each set reaches from its first row, as a share of the usual distance."""
+    reaches = [metric.between(take(points, rows[:1]), take(points, rows)).max() for rows in sets]
+    return np.array(reaches) / _usual_distance(metric, points)
 
 
 def _belong_to_clusters(sample: GraphSample, chosen: Mask) -> bool:
