@@ -163,6 +163,12 @@ def test_a_few_wrong_clusters_in_a_thousand_do_not_bring_the_noise_back():
     assert accuracy(truth, IMMFC(1_000, random_state=0).fit_predict(X)) > 0.98
 
 
+def test_a_given_k_is_not_spent_on_the_tails_of_gaussian_noise():
+    X, truth = make_blobs(9_000, 3, centers=300, center_box=(-150, 150), random_state=0)
+    X = StandardScaler().fit_transform(np.c_[X, np.random.default_rng(0).normal(size=9_000)])
+    assert accuracy(truth, IMMFC(300, random_state=0).fit_predict(X)) > 0.98
+
+
 def test_numbers_of_unequal_spreads_that_were_not_scaled_all_count():
     table = moons_beside_noise(0)[0]
     wide = table.assign(noise=3 * table.noise)

@@ -78,7 +78,7 @@ def noise_numbers(metric: ColumnMetric, rows: Block, relations: Relations) -> li
 
 
 def are_pieces_of_noise(noise: Matrix, weights: Vector, pieces: Indices, wholes: Indices) -> bool:
-    """Whether the pieces of each whole join up with no valley in the ``noise`` columns.
+    """Whether, of the wholes in several pieces, most join up with no valley in the ``noise``.
 
     The rows have the labels ``pieces`` with those columns, and ``wholes`` without them.
     """
@@ -87,14 +87,15 @@ def are_pieces_of_noise(noise: Matrix, weights: Vector, pieces: Indices, wholes:
     for piece in np.unique(pieces):
         own = pieces == piece
         means_by_whole[np.bincount(wholes[own]).argmax()].append(noise[own].mean(axis=0))
+    parts = []
     for means in means_by_whole.values():
         # Noise is alike in every cluster, so all rows count, which fills one cluster's chance gap.
         nearest_mean = np.square(noise[:, None] - means).sum(axis=2).argmin(axis=1)
         if nearest_mean.any():
             joined = lines_between(noise, weights, nearest_mean).lack_clear_valley
-            if csgraph.connected_components(joined, directed=False)[0] > 1:
-                return False
-    return True
+            parts.append(csgraph.connected_components(joined, directed=False)[0])
+    # Among many wholes, a few are cut far out in a tail, where the slope passes for a valley.
+    return not parts or bool(np.median(parts) == 1)
 
 
 def _are_correlated(points: Matrix) -> Mask:

@@ -97,7 +97,7 @@ class ColumnMetric(DenseMetric):
 
     @property
     def has_equal_spreads(self) -> bool:
-        """Whether each number counts about as much as any other, as after any scaler."""
+        """Whether each number counts about as much as any other, as after standardising."""
         spreads = self.missing_scores[~self.categorical & (self.missing_scores > 0)]
         return bool(len(spreads) > 1 and spreads.max() <= ALIKE_SPREADS * spreads.min())
 
