@@ -49,7 +49,7 @@ def without_near_copies(sample: GraphSample, metric: Metric, most: float) -> Gra
 def _widths(metric: Metric, points: Points, sets: list[Indices]) -> Vector:
     """How far each set reaches from its first row, as a share of the usual distance."""
     reaches = [metric.between(take(points, rows[:1]), take(points, rows)).max() for rows in sets]
-    return np.array(reaches) / _usual_distance(metric, points)
+    return np.divide(reaches, _usual_distance(metric, points))
 
 
 def _belong_to_clusters(sample: GraphSample, chosen: Mask) -> bool:
