@@ -53,9 +53,10 @@ def test_copies_of_some_documents_are_no_clusters_beside_their_topics():
     assert choose_k(X, metric="cosine").n_clusters == 4
 
 
-def test_copies_of_many_small_topics_keep_those_topics():
-    rng, documents = np.random.default_rng(0), np.arange(2_000) % 400
-    originals = rng.normal(size=(80, 128))[np.arange(400) % 80] + rng.normal(size=(400, 128))
+@pytest.mark.parametrize(("pull", "seed"), [(1, 0), (1.5, 2)])
+def test_copies_of_many_small_topics_keep_those_topics(pull, seed):
+    rng, documents = np.random.default_rng(seed), np.arange(2_000) % 400
+    originals = pull * rng.normal(size=(80, 128))[np.arange(400) % 80] + rng.normal(size=(400, 128))
     X = originals[documents] + rng.normal(0, 0.1, (len(documents), 128))
     assert choose_k(X, metric="cosine").n_clusters == 80
 

@@ -9,6 +9,7 @@ from medoidal._base.types import Indices, Mask, Points, Vector, members_of, take
 from medoidal.distances import Metric
 from medoidal.selection import constants
 from medoidal.selection.graph_sample import GraphSample, sample_of_rows
+from medoidal.selection.hierarchy import Hierarchy
 from medoidal.selection.long_clouds import shows_clusters
 from medoidal.solvers.neighbour_graph import outward_edges
 
@@ -37,19 +38,24 @@ def without_near_copies(sample: GraphSample, metric: Metric, most: float) -> Gra
 
     originals = np.sort([rows[0] for rows in close])
     were_copied = np.isin(originals, [rows[0] for rows in sets])
+    # Copies that hide nothing stay, since small topics have too few rows without them.
+    if not _has_cluster_of_one_set(sample.hierarchy, originals):
+        return sample
     if not _belong_to_clusters(sample_of(originals), were_copied):
         return sample
     repeats = np.concatenate([rows[1:] for rows in sets])
-    fewer = sample_of(np.delete(np.arange(len(sample.rows)), repeats))
-    # Copies that hide nothing stay, since small topics have too few rows without them.
-    hid = len(sample.hierarchy.clusters) > constants.DECISIVE * len(fewer.hierarchy.clusters)
-    return fewer if hid else sample
+    return sample_of(np.delete(np.arange(len(sample.rows)), repeats))
 
 
 def _widths(metric: Metric, points: Points, sets: list[Indices]) -> Vector:
     """How far each set reaches from its first row, as a share of the usual distance."""
     reaches = [metric.between(take(points, rows[:1]), take(points, rows)).max() for rows in sets]
     return np.divide(reaches, _usual_distance(metric, points))
+
+
+def _has_cluster_of_one_set(hierarchy: Hierarchy, originals: Indices) -> bool:
+    labels = hierarchy.level(len(hierarchy.clusters))
+    return bool(np.bincount(labels, np.isin(hierarchy.positions, originals)).min() <= 1)
 
 
 def _belong_to_clusters(sample: GraphSample, chosen: Mask) -> bool:
