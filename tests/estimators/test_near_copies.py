@@ -74,3 +74,18 @@ def test_so_are_documents_with_few_copies_and_with_many():
     originals = rng.normal(size=(5, 128))[np.arange(150) % 5] + rng.normal(size=(150, 128))
     X = originals[documents] + rng.normal(0, 0.1, (len(documents), 128))
     assert choose_k(X, metric="cosine").n_clusters == 5
+
+
+def test_a_few_documents_with_very_many_copies_are_no_clusters_either():
+    rng = np.random.default_rng(0)
+    documents = np.repeat(np.arange(600), [80] * 3 + [10] * 120 + [1] * 477)
+    originals = 0.5 * rng.normal(size=(4, 96))[np.arange(600) % 4] + rng.normal(size=(600, 96))
+    X = originals[documents] + rng.normal(0, 0.1, (len(documents), 96))
+    assert choose_k(X, metric="cosine").n_clusters == 4
+
+
+def test_tight_clusters_that_mostly_fill_a_neighbourhood_all_stay():
+    rng, documents = np.random.default_rng(0), np.repeat(np.arange(100), [25] * 40 + [45] * 60)
+    originals = rng.normal(size=(5, 128))[np.arange(100) % 5] + rng.normal(size=(100, 128))
+    X = originals[documents] + rng.normal(0, 0.1, (len(documents), 128))
+    assert choose_k(X, metric="cosine").n_clusters == 100

@@ -95,7 +95,7 @@ def are_pieces_of_noise(noise: Matrix, weights: Vector, pieces: Indices, wholes:
             joined = lines_between(noise, weights, nearest_mean).lack_clear_valley
             parts.append(csgraph.connected_components(joined, directed=False)[0])
     # Among many wholes, a few are cut far out in a tail, where the slope passes for a valley.
-    return not parts or bool(np.median(parts) == 1)
+    return not parts or parts.count(1) > len(parts) / 2
 
 
 def _are_correlated(points: Matrix) -> Mask:

@@ -20,27 +20,25 @@ TYPICAL_ROWS = 128
 
 
 def without_near_copies(sample: GraphSample, metric: Metric, most: float) -> GraphSample:
-    """With one row of each set of under ``most`` near copies, if those hide coarser clusters."""
+    """With one row of each set of near copies, if most are under ``most`` rows and hide topics."""
     if not sample.diffusion:
         return sample
     close = _close_sets(sample)
-    sets = [rows for rows in close if len(rows) > 1]
-    copies = np.array([len(rows) - 1 for rows in sets])
-    # How far each set goes towards the limit on its size, or on its width.
-    of_limit = np.maximum((copies + 1) / most, _widths(metric, sample.rows.points, sets) / NEAR)
-    if copies[of_limit < 1].sum() < FEWEST_COPIES * len(sample.rows):
+    candidates = [rows for rows in close if len(rows) > 1]
+    widths = _widths(metric, sample.rows.points, candidates)
+    sizes = np.array([len(rows) for rows in compress(candidates, widths < NEAR)])
+    if (sizes[sizes < most] - 1).sum() < FEWEST_COPIES * len(sample.rows):
         return sample
-    # Sets just past a limit go with the others, or they would stay as clusters beside the topics.
-    sets = list(compress(sets, of_limit < constants.DECISIVE))
+    originals = np.sort([rows[0] for rows in close])
+    if np.median(sizes) >= most or not _has_cluster_of_one_set(sample.hierarchy, originals):
+        return sample
 
     def sample_of(positions: Indices) -> GraphSample:
         return sample_of_rows(metric, sample.rows.take(positions), sample.workers, sample.whole)
 
-    originals = np.sort([rows[0] for rows in close])
+    # Larger and somewhat wider sets go too, or they would be the only clusters with evidence.
+    sets = list(compress(candidates, widths < constants.DECISIVE * NEAR))
     were_copied = np.isin(originals, [rows[0] for rows in sets])
-    # Copies that hide nothing stay, since small topics have too few rows without them.
-    if not _has_cluster_of_one_set(sample.hierarchy, originals):
-        return sample
     if not _belong_to_clusters(sample_of(originals), were_copied):
         return sample
     repeats = np.concatenate([rows[1:] for rows in sets])
@@ -54,6 +52,7 @@ def _widths(metric: Metric, points: Points, sets: list[Indices]) -> Vector:
 
 
 def _has_cluster_of_one_set(hierarchy: Hierarchy, originals: Indices) -> bool:
+    """Whether some cluster is a single original and its close rows. If not, copies hide nothing."""
     labels = hierarchy.level(len(hierarchy.clusters))
     return bool(np.bincount(labels, np.isin(hierarchy.positions, originals)).min() <= 1)
 
