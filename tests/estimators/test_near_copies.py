@@ -21,6 +21,11 @@ def test_near_copies_do_not_hide_their_topics(estimator, seed):
     assert accuracy(truth, estimator(random_state=0).fit_predict(X)) == 1
 
 
+@pytest.mark.parametrize("repeats", [2, 10])
+def test_nor_if_every_row_is_repeated_exactly(repeats):
+    assert choose_k(np.tile(copied()[0], (repeats, 1))).n_clusters == 4
+
+
 def test_they_are_the_clusters_where_there_are_no_topics():
     assert choose_k(copied(pull=0)[0]).n_clusters == 120
 

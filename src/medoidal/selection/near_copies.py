@@ -15,7 +15,7 @@ from medoidal.solvers.neighbour_graph import outward_edges
 
 # Of the usual cosine distance. Where unrelated rows are orthogonal, it is a similarity of 0.95.
 NEAR = 0.05
-FEWEST_COPIES = 0.1  # of the rows; fewer are not worth a second graph
+FEWEST_COPIES = 0.1  # of the distinct rows; fewer are not worth a second graph
 TYPICAL_ROWS = 128
 
 
@@ -27,7 +27,7 @@ def without_near_copies(sample: GraphSample, metric: Metric, most: float) -> Gra
     candidates = [rows for rows in close if len(rows) > 1]
     widths = _widths(metric, sample.rows.points, candidates)
     sizes = np.array([len(rows) for rows in compress(candidates, widths < NEAR)])
-    if (sizes[sizes < most] - 1).sum() < FEWEST_COPIES * len(sample.rows):
+    if (sizes[sizes < most] - 1).sum() < FEWEST_COPIES * len(sample.hierarchy):
         return sample
     originals = np.sort([rows[0] for rows in close])
     if np.median(sizes) >= most or not _has_cluster_of_one_set(sample.hierarchy, originals):
@@ -42,7 +42,7 @@ def without_near_copies(sample: GraphSample, metric: Metric, most: float) -> Gra
     if not _belong_to_clusters(sample_of(originals), were_copied):
         return sample
     repeats = np.concatenate([rows[1:] for rows in sets])
-    return sample_of(np.delete(np.arange(len(sample.rows)), repeats))
+    return sample_of(np.setdiff1d(sample.hierarchy.positions, repeats))  # exact copies go too
 
 
 def _widths(metric: Metric, points: Points, sets: list[Indices]) -> Vector:
